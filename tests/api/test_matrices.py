@@ -91,6 +91,14 @@ def test_odd_shapes(daemon, shape):
     check_product(daemon, with_rows(*SHAPES[shape]))
 
 
+@pytest.mark.quick
+@pytest.mark.parametrize("repeats", [1, 300])
+def test_uneven_rows_too_wide_for_panels(daemon, repeats):
+    """With more repeats a warp takes several tiles. Its part may start within a vector, or hold only empty rows."""
+    lengths = [1, TILE, 2, TILE - 1, 3 * TILE + 1] + [0] * 3000 + [3] * 999 + [9 * TILE + 3] + [0] * 7000
+    check_product(daemon, with_rows(lengths * repeats + [1], 2_000_000))
+
+
 @pytest.mark.parametrize("kind", LARGE)
 def test_large_matrices(daemon, kind):
     matrix = LARGE[kind]()

@@ -1,6 +1,7 @@
 /* A block's share of a sparse product: a segmented sum whose loader multiplies. */
 #pragma once
 
+#include "kernels/cuda/bulk/entry_feed.cuh"
 #include "kernels/cuda/bulk/walker.cuh"
 
 /* What a block keeps in shared memory, behind the desks: each warp's next tile of entries, or some of the vector. */
@@ -16,33 +17,14 @@ struct block_product {
     const double *x;
     wide *desk = desk_of_warp();
     double *kept = behind_desks<double>();
-
-    MEMBER double *kept_values() const
-    {
-        return kept + warp_index() * KEPT_TILE_DOUBLES;
-    }
-
-    /* Copies start on a whole vector. Only a part's first tile may not, and that one is short. */
-    template <typename Type>
-    MEMBER void copy_tile(Type *to, uint64_t address, int64_t position, int length) const
-    {
-        constexpr int each = VECTOR_BYTES / sizeof(Type);
-        const unsigned shared = unsigned(__cvta_generic_to_shared(to + each * lane_index()));
-        const Type *from = global_at<const Type>(address) + (position & -each) + each * lane_index();
-        const int left = length + int(position & (each - 1)) - each * lane_index();
-        FOR_EACH (i, BATCH / each)
-            copy_vector(shared + i * WARP * VECTOR_BYTES, from + i * each * WARP,
-                        i * each * WARP < left ? +VECTOR_BYTES : 0);
-    }
+    entry_feed feed = {};
 
     /* Calls for the tile's entries, or for the first of `length`. Unless they are kept, `columns` gets its own. */
     MEMBER void start_tile(int64_t position, int length, unsigned (&columns)[BATCH]) const
     {
         if (Keeps == keeping::entries) {
-            double *values = kept_values();
-            copy_tile(reinterpret_cast<uint32_t *>(values + TILE), matrix.indices, position, length);
-            copy_tile(values, matrix.values, position, length);
-            tile_commit();
+            if (length > 0)
+                feed.call_for(matrix, position, length);
             return;
         }
         if (in_panels) {
@@ -61,22 +43,23 @@ struct block_product {
             desk[desk_place(lane_index()) + j * desk_place(WARP)].real = factors[j] * gathered[j];
     }
 
-    /* The next tile is called for while the vector's elements are still on their way. */
+    /* The tile moves to registers, so that the next is on its way together with the vector's elements. */
     template <typename Holds>
-    MEMBER void multiply_kept(int64_t position, int length, int later, unsigned (&columns)[BATCH], Holds holds) const
+    MEMBER void multiply_kept(int64_t position, int length, int later, unsigned (&columns)[BATCH], Holds holds)
     {
-        const double *values = kept_values();
-        const uint32_t *indices = reinterpret_cast<const uint32_t *>(values + TILE) + (position & 3) + lane_index();
+        const uint32_t *indices = feed.columns(position) + lane_index();
+        const double *values = feed.values(position) + lane_index();
         double gathered[BATCH], factors[BATCH];
-        tile_await(0);
+        if (length > 0)
+            feed.await();
+        FOR_BATCH (j) {
+            columns[j] = holds(j) ? indices[j * WARP] : 0;
+            factors[j] = holds(j) ? values[j * WARP] : 0;
+        }
+        start_tile(position + length, later, columns);
         FOR_BATCH (j)
-            gathered[j] = holds(j) ? x[indices[j * WARP]] : 0;
+            gathered[j] = holds(j) ? x[columns[j]] : 0;
         __syncwarp();
-        FOR_BATCH (j)
-            factors[j] = holds(j) ? values[(position & 1) + lane_index() + j * WARP] : 0;
-        __syncwarp();
-        if (later > 0)
-            start_tile(position + length, later, columns);
         lay_out_products(factors, gathered);
     }
 
@@ -111,7 +94,7 @@ struct block_product {
 
     /* The barriers keep the compiler from an order of loads that runs out of registers and waits several times. */
     template <bool Whole>
-    MEMBER void multiply_tile(int64_t position, int length, int later, unsigned (&columns)[BATCH]) const
+    MEMBER void multiply_tile(int64_t position, int length, int later, unsigned (&columns)[BATCH])
     {
         const double *values = global_at<const double>(matrix.values) + position + lane_index();
         const int left = length - lane_index();
@@ -168,7 +151,7 @@ struct block_product {
 
     /* Sums go to y[segment], and `columns` are those of the first tile. Gives the sum of the segment that the part
      * leaves open. */
-    MEMBER double walk(row_walker way, unsigned (&columns)[BATCH], double *y) const
+    MEMBER double walk(row_walker way, unsigned (&columns)[BATCH], double *y)
     {
         double carry = 0;
         y += way.first_segment;
@@ -216,7 +199,7 @@ struct block_product {
             kept[i] = x[global_at<const uint32_t>(matrix.hot)[i]];
     }
 
-    MEMBER void run_cell(unsigned panel, const point *cell, double *y, double *rest) const
+    MEMBER void run_cell(unsigned panel, const point *cell, double *y, double *rest)
     {
         __shared__ double sums[BULK_WARPS];
         const unsigned warp = warp_index();
@@ -227,6 +210,8 @@ struct block_product {
         rows.reverse = false;
         row_walker way(rows, from, to, false);
         unsigned columns[BATCH];
+        if (Keeps == keeping::entries)
+            feed.open();
         start_tile(way.element(), way.stop, columns);
         if (Keeps == keeping::hot_columns)
             load_hot_columns();
@@ -235,6 +220,8 @@ struct block_product {
             __syncthreads();
         }
         double sum = walk(way, columns, y);
+        if (Keeps == keeping::entries)
+            feed.close();
         if (lane_index() == 0)
             sums[warp] = sum;
         __syncthreads();
@@ -244,7 +231,7 @@ struct block_product {
 
     /* Every thread of the block calls, with the rows that end in the block. What the block adds to a row that it
      * leaves open goes to `rest`. */
-    MEMBER void run(double *y, uint64_t first, uint64_t stop, double *rest) const
+    MEMBER void run(double *y, uint64_t first, uint64_t stop, double *rest)
     {
         for (uint64_t row = first + threadIdx.x; in_panels && row < stop; row += blockDim.x)
             y[row] = 0;

@@ -7,13 +7,11 @@
 #include "daemon/http/background.h"
 #include "daemon/http/connections.h"
 #include "daemon/http/exchange.h"
+#include "daemon/http/pool.h"
 #include "daemon/http/routes.h"
 #include "daemon/http/transcript.h"
 #include "daemon/http/unescape.h"
 
-/* Cleared on every request, and half of it is the most that one read takes in. Beside 128 KiB, 64 KiB saves a small
- * request 8% and costs an upload a third; 256 KiB costs a small request 13%, and stores an upload no faster. */
-#define CONNECTION_POOL_SIZE ((size_t)128 << 10)
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 #define LAST_WORDS_SECONDS 1
 #define DRAIN_POLL_NANOSECONDS 5000000
@@ -60,7 +58,8 @@ static struct MHD_Daemon *daemon_start(struct entrance *entrance, struct connect
                             MHD_OPTION_LISTEN_SOCKET, socket,
                             MHD_OPTION_NOTIFY_COMPLETED, exchange_end, site,
                             MHD_OPTION_UNESCAPE_CALLBACK, on_escaped_text, NULL,
-                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_POOL_SIZE,
+                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, POOL_BYTES,
+                            MHD_OPTION_CONNECTION_MEMORY_INCREMENT, POOL_INCREMENT_BYTES,
                             MHD_OPTION_NOTIFY_CONNECTION, connections_notify, connections,
                             MHD_OPTION_HTTPS_CERT_CALLBACK, on_certificate_wanted,
                             MHD_OPTION_HTTPS_PRIORITIES, TLS_PRIORITIES,

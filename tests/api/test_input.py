@@ -1,13 +1,14 @@
 """The ways that arrays and parameters come in: JSON, npy and raw bodies, whole or in pieces."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 
 from tests.api import samples
 from tests.api.sizes import FEW, MILLIONS
-from tests.harness.client import RAW
+from tests.harness.client import RAW, Wire
 from tests.harness.dtypes import DTYPES, NUMPY_TYPES, npy_bytes, npy_header, raw_bytes
 
 
@@ -159,6 +160,18 @@ def test_chunks_may_split_elements_and_headers(daemon, count, piece):
     assert_stored(daemon, "raw", values)
     assert_stored(daemon, "npy", values)
     assert daemon.reduce("sum", pieces(values.tobytes(), piece), headers=RAW, dtype="i64") == values.sum()
+
+
+def test_requests_with_many_headers_may_follow_large_bodies_without_a_pause(server):
+    """A large body lets the read buffer take most of the memory in which the next request's headers are listed."""
+    counts = [500_000, 200_001, 3, 70_000]
+    filler = "".join(f"X-{number}: {'a' * 40}\r\n" for number in range(200))
+    start = f"POST /v1/reduce?op=sum&format=raw&dtype=u8 HTTP/1.1\r\nHost: {server.address}\r\n{filler}"
+    requests = [f"{start}Content-Length: {count}\r\n\r\n".encode() + b"\2" * count for count in counts]
+    with Wire(server.address) as wire, wire.socket.makefile("rb") as replies:
+        wire.send(b"".join(requests))
+        wire.begin("GET", "/healthz", "Connection: close")
+        assert list(map(int, re.findall(rb'"result":(\d+)', replies.read()))) == [2 * count for count in counts]
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,6 @@ static struct MHD_Daemon *daemon_start(struct entrance *entrance, struct connect
                             MHD_OPTION_NOTIFY_COMPLETED, exchange_end, site,
                             MHD_OPTION_UNESCAPE_CALLBACK, on_escaped_text, NULL,
                             MHD_OPTION_CONNECTION_MEMORY_LIMIT, POOL_BYTES,
-                            MHD_OPTION_CONNECTION_MEMORY_INCREMENT, POOL_INCREMENT_BYTES,
                             MHD_OPTION_NOTIFY_CONNECTION, connections_notify, connections,
                             MHD_OPTION_HTTPS_CERT_CALLBACK, on_certificate_wanted,
                             MHD_OPTION_HTTPS_PRIORITIES, TLS_PRIORITIES,

@@ -163,9 +163,9 @@ def test_chunks_may_split_elements_and_headers(daemon, count, piece):
 
 
 def test_requests_with_many_headers_may_follow_large_bodies_without_a_pause(server):
-    """A large body lets the read buffer take most of the memory in which the next request's headers are listed."""
-    counts = [500_000, 200_001, 3, 70_000]
-    filler = "".join(f"X-{number}: {'a' * 40}\r\n" for number in range(200))
+    """The read buffer, which a large body fills, shares its memory with the list of the next request's headers."""
+    counts = [2_000_000, 200_001, 3, 70_000]
+    filler = "".join(f"X-{number}: a\r\n" for number in range(1000))
     start = f"POST /v1/reduce?op=sum&format=raw&dtype=u8 HTTP/1.1\r\nHost: {server.address}\r\n{filler}"
     requests = [f"{start}Content-Length: {count}\r\n\r\n".encode() + b"\2" * count for count in counts]
     with Wire(server.address) as wire, wire.socket.makefile("rb") as replies:

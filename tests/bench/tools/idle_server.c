@@ -30,10 +30,9 @@ int main(void)
     static char text[] = "{}";
     struct MHD_Response *reply = MHD_create_response_from_buffer(sizeof text - 1, text, MHD_RESPMEM_PERSISTENT);
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    struct MHD_Daemon *server =
-        MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
-                         request_discard, reply, MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-                         POOL_BYTES, MHD_OPTION_CONNECTION_MEMORY_INCREMENT, POOL_INCREMENT_BYTES, MHD_OPTION_END);
+    struct MHD_Daemon *server = MHD_start_daemon(
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, request_discard,
+        reply, MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_CONNECTION_MEMORY_LIMIT, POOL_BYTES, MHD_OPTION_END);
     if (!reply || !server) {
         fputs("cannot start the server\n", stderr);
         return 1;

@@ -22,19 +22,27 @@ DEVICE tile_copy tile_copy_of(const Type *to, uint64_t address, int64_t position
 
 #if __CUDA_ARCH__ >= 900
 
-/* The bulk copy unit does the work, and tells a barrier in a spare word of the desk. Entries are read once, so they are
- * the first to leave the second-level cache, which then keeps a stencil's piece of the vector between its uses. */
+/* Both mean the block's own memory. On compute capability 12.0, the older name makes each copy a call to the driver. */
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#define OWN_SHARED_MEMORY "shared::cta"
+#else
+#define OWN_SHARED_MEMORY "shared::cluster"
+#endif
+
+/* The bulk copy unit does the work, and tells a barrier in a spare word of the desk. A product reads each entry once,
+ * so entries are the first to leave the second-level cache, which then keeps the vector between a stencil's uses. */
 struct tile_courier {
-    unsigned phase = 0;
+    unsigned phase;
 
     MEMBER unsigned barrier() const
     {
         return unsigned(__cvta_generic_to_shared(&margin_of(desk_of_warp(), 0)));
     }
 
-    MEMBER void open() const
+    MEMBER void open()
     {
         const unsigned word = barrier();
+        phase = 0;
         if (lane_index() == 0)
             asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(word) : "memory");
     }
@@ -49,7 +57,7 @@ struct tile_courier {
     MEMBER void start_one(tile_copy copy, unsigned word) const
     {
         asm volatile("{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"
-                     "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+                     "cp.async.bulk." OWN_SHARED_MEMORY ".global.mbarrier::complete_tx::bytes.L2::cache_hint"
                      " [%0], [%1], %2, [%3], policy; }" ::"r"(copy.to),
                      "l"(copy.from), "r"(copy.bytes), "r"(word)
                      : "memory");

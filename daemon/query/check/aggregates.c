@@ -61,14 +61,14 @@ bool ddof_check(const struct checker *checker, const struct syntax *syntax, uint
 }
 
 /* As in SQL, a value that is written out stands at every row. */
-bool reduction_check(struct checker *checker, const struct arguments *call, struct term *const operands[2],
+bool reduction_check(struct checker *checker, const struct arguments *call, struct term *x, struct term *y,
                      bool is_written, struct term_reduction *reduction)
 {
     struct place place = checker->graph.place;
     struct shape rows = rows_used(checker);
     *reduction = (struct term_reduction){&checker->graph, .axes = ALL_AXES, .per_group = checker->keys != NULL,
                                          .omit_nan = checker->omit_nan};
-    if (!broadcast_require(checker, operands, 2, &reduction->shape))
+    if (!broadcast_require(checker, (struct term * *[]){&x, &y}, 2, &reduction->shape))
         return false;
     bool at_every_row = reduction->shape.dimensions == 0 && (checker->keys || (is_written && has_rows(checker)));
     if (at_every_row)
@@ -77,8 +77,8 @@ bool reduction_check(struct checker *checker, const struct arguments *call, stru
         return checker_refuse(checker, place, "%.*s takes values of the shape %s, but the keys have %" PRIu64 " rows",
                               QUOTED(place.text), shape_quote(&reduction->shape).text, rows.extents[0])
             .term;
-    reduction->filters = rows_need_filter(checker) &&
-                         (at_every_row || operands[0]->rows == ROWS_IN_PLACE || operands[1]->rows == ROWS_IN_PLACE);
+    reduction->filters =
+        rows_need_filter(checker) && (at_every_row || x->rows == ROWS_IN_PLACE || y->rows == ROWS_IN_PLACE);
     return (!call->keywords[KEYWORD_AXIS] || axes_check(checker, call->keywords[KEYWORD_AXIS], reduction)) &&
            (!call->keywords[KEYWORD_DDOF] || ddof_check(checker, call->keywords[KEYWORD_DDOF], &reduction->ddof));
 }
@@ -102,7 +102,7 @@ static struct value row_count_check(struct checker *checker, const struct argume
     if (!has_rows(checker))
         return checker_refuse(checker, graph->place,
                               "count() needs a table, or arrays with the same number of rows; write count(NAME)");
-    if (!reduction_check(checker, call, (struct term *[]){each, each}, true, &reduction))
+    if (!reduction_check(checker, call, each, each, true, &reduction))
         return FAILED;
     return value_numeric(checker, reduction.filters || reduction.per_group
                                       ? term_aggregate(&reduction, OP_COUNT, each, NULL)
@@ -177,8 +177,7 @@ static struct value operands_reduce(struct checker *checker, const struct argume
     struct value x = expression_check(checker, call->first);
     struct value y = x.term && second ? expression_check(checker, second) : x;
     struct term_reduction reduction;
-    if (!x.term || !y.term ||
-        !reduction_check(checker, call, (struct term *[]){x.term, y.term}, checker->reads == reads, &reduction))
+    if (!x.term || !y.term || !reduction_check(checker, call, x.term, y.term, checker->reads == reads, &reduction))
         return FAILED;
     if (second && (!number_require(checker, x) || !number_require(checker, y)))
         return FAILED;

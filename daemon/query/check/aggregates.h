@@ -14,7 +14,7 @@ struct value along_rows_check(struct checker *checker, const struct arguments *c
 bool ddof_check(const struct checker *checker, const struct syntax *syntax, uint64_t *ddof);
 
 /* Which elements of the operands make each result. `is_written` says that they hold no name. */
-bool reduction_check(struct checker *checker, const struct arguments *call, struct term *const operands[2],
+bool reduction_check(struct checker *checker, const struct arguments *call, struct term *x, struct term *y,
                      bool is_written, struct term_reduction *reduction);
 
 /* Where the passing rows were copied together, an index among them becomes the row that it came from. */

@@ -63,33 +63,78 @@ struct term *number_require(const struct checker *checker, struct value value)
         .term;
 }
 
+static struct term *key_rewrite(struct graph *graph, struct term *term, struct term *rebuilt, void *context)
+{
+    const struct checker *checker = context;
+    for (size_t i = 0; i < graph->key_count && term_dimensions(term) > 0; i++)
+        if (term == checker->keys[i].of_row.term)
+            return checker->keys[i].of_group;
+    return rebuilt;
+}
+
+static bool has_rows_of_its_own(struct graph *graph, struct term *root)
+{
+    uint32_t count;
+    terms_walk_begin(graph);
+    struct term **terms = terms_walk(graph, root, &count);
+    for (uint32_t i = 0; i < count; i++)
+        if (term_dimensions(terms[i]) > 0 && !terms[i]->is.per_group)
+            return true;
+    return false;
+}
+
+/* A term that is per group already has no rows, since broadcast_require has seen its operands. */
+struct term *groups_require(struct checker *checker, struct term *term, struct place place)
+{
+    if (term->is.per_group)
+        return term;
+    term = term_rewrite(&checker->graph, term, key_rewrite, checker);
+    if (!term || !has_rows_of_its_own(&checker->graph, term))
+        return term;
+    return checker_refuse(checker, place,
+                          "with by, %.*s must give one value a group; put each of its columns in an aggregate, "
+                          "such as first(), or among the keys",
+                          QUOTED(place.text))
+        .term;
+}
+
 /* A column that still has all its rows would meet a top's values, or a list of quantiles, at the wrong places. */
-static bool rows_require(struct checker *checker, struct term *const *terms, size_t count)
+static bool rows_require(struct checker *checker, struct term **const *terms, size_t count)
 {
     const struct term *column = NULL, *other = NULL;
     for (size_t i = 0; i < count; i++) {
-        if (terms[i]->rows == ROWS_IN_PLACE)
-            column = terms[i];
-        if (terms[i]->rows == ROWS_REARRANGED && !terms[i]->is.per_group && shape_count(terms[i]->is.shape) != 1)
-            other = terms[i];
+        const struct term *term = *terms[i];
+        if (term->rows == ROWS_IN_PLACE)
+            column = term;
+        if (term->rows == ROWS_REARRANGED && !term->is.per_group && shape_count(term->is.shape) != 1)
+            other = term;
     }
     return !column || !other || order_require(checker, column);
 }
 
-bool broadcast_require(struct checker *checker, struct term *const *terms, size_t count, struct shape *shape)
+bool broadcast_require(struct checker *checker, struct term **const *terms, size_t count, struct shape *shape)
 {
     struct place place = checker->graph.place;
     struct shape all = {0};
-    for (size_t i = 0; i < count; i++)
-        if (!terms[i])
+    bool per_group = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!*terms[i])
+            return false;
+        per_group |= (*terms[i])->is.per_group;
+    }
+    for (size_t i = 0; i < count && per_group; i++)
+        if (!(*terms[i] = groups_require(checker, *terms[i], place)))
             return false;
     if (!rows_require(checker, terms, count))
         return false;
-    for (size_t i = 0; i < count; i++)
-        if (!shape_broadcast(&all, terms[i]->is.shape, &all))
-            return checker_refuse(checker, place, "in %.*s, the shapes %s and %s do not broadcast together",
-                                  QUOTED(place.text), shape_quote(&all).text, shape_quote(terms[i]->is.shape).text)
+    for (size_t i = 0; i < count; i++) {
+        const struct shape *own = (*terms[i])->is.shape;
+        if (!shape_broadcast(&all, own, &all))
+            return checker_refuse(checker, place, "in %.*s, the shapes %s and %s%s do not broadcast together",
+                                  QUOTED(place.text), shape_quote(&all).text, shape_quote(own).text,
+                                  per_group ? " of each group's values" : "")
                 .term;
+    }
     if (!shape_is_countable(&all))
         return checker_refuse(checker, place, "%.*s has the shape %s, which is more elements than can be counted",
                               QUOTED(place.text), shape_quote(&all).text)

@@ -85,8 +85,12 @@ const char *value_describe(struct value value);
 /* Its term if it is a number. Otherwise it is refused, as what the graph's place cannot take. */
 struct term *number_require(const struct checker *checker, struct value value);
 
-/* Refuses terms that do not broadcast together, or are NULL. `shape` may be NULL. It may set `needs_passing`. */
-bool broadcast_require(struct checker *checker, struct term *const *terms, size_t count, struct shape *shape);
+/* With `by`, the term with each key as its group's one value. Refused, at this place, if it still has rows. */
+struct term *groups_require(struct checker *checker, struct term *term, struct place place);
+
+/* Refuses terms that do not broadcast together, or are NULL. If one is per group, each is replaced as groups_require
+ * says. `shape` may be NULL. It may set `needs_passing`. */
+bool broadcast_require(struct checker *checker, struct term **const *terms, size_t count, struct shape *shape);
 
 /* False, with `needs_passing` set, if the term cannot be taken in order until the passing rows lie together. */
 bool order_require(struct checker *checker, const struct term *term);

@@ -130,36 +130,10 @@ static bool by_check(struct checker *checker, const struct syntax *list, struct 
     return true;
 }
 
-static struct term *key_rewrite(struct graph *graph, struct term *term, struct term *rebuilt, void *context)
-{
-    const struct checker *checker = context;
-    for (size_t i = 0; i < graph->key_count && term_dimensions(term) > 0; i++)
-        if (term == checker->keys[i].of_row.term)
-            return checker->keys[i].of_group;
-    return rebuilt;
-}
-
-static bool has_rows_of_its_own(struct graph *graph, struct term *root)
-{
-    uint32_t count;
-    terms_walk_begin(graph);
-    struct term **terms = terms_walk(graph, root, &count);
-    for (uint32_t i = 0; i < count; i++)
-        if (term_dimensions(terms[i]) > 0 && !terms[i]->is.per_group)
-            return true;
-    return false;
-}
-
 static struct term *of_groups_hold(struct checker *checker, struct value value)
 {
     struct graph *graph = &checker->graph;
-    struct term *term = term_rewrite(graph, value.term, key_rewrite, checker);
-    if (term && has_rows_of_its_own(graph, term))
-        return checker_refuse(checker, value.place,
-                              "with by, %.*s must give one value a group; put each of its columns in an aggregate, "
-                              "such as first(), or among the keys",
-                              QUOTED(value.place.text))
-            .term;
+    struct term *term = groups_require(checker, value.term, value.place);
     if (!term || term->is.per_group)
         return term_hold(graph, term);
     /* The second operand has it wait for the groups. */

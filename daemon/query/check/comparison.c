@@ -67,7 +67,7 @@ static enum operation operation_mirror(enum operation operation)
 struct term *comparison_check(struct checker *checker, enum operation operation, struct value left, struct value right)
 {
     struct graph *graph = &checker->graph;
-    if (!broadcast_require(checker, (struct term *[]){left.term, right.term}, 2, NULL))
+    if (!broadcast_require(checker, (struct term * *[]){&left.term, &right.term}, 2, NULL))
         return NULL;
     if (left.is_literal && !right.is_literal)
         return comparison_check(checker, operation_mirror(operation), right, left);
@@ -123,7 +123,7 @@ static bool test_add(struct checker *checker, struct term **any, struct term *te
 {
     if (!*any)
         *any = test;
-    else if (broadcast_require(checker, (struct term *[]){*any, test}, 2, NULL))
+    else if (broadcast_require(checker, (struct term * *[]){any, &test}, 2, NULL))
         *any = term_binary(&checker->graph, OPERATION_OR, *any, test);
     else
         *any = NULL;
@@ -145,8 +145,11 @@ struct term *membership_check(struct checker *checker, struct value value, const
     struct term *any = NULL;
     size_t count = 0;
     FOR_CHILDREN (item, list) {
-        struct term *test =
-            constants ? comparison_check(checker, OPERATION_EQ, value, expression_check(checker, item)) : NULL;
+        struct value other = constants ? expression_check(checker, item) : FAILED;
+        /* Here, so that the value's keys are replaced once, and not for each item. */
+        if (!broadcast_require(checker, (struct term * *[]){&value.term, &other.term}, 2, NULL))
+            return NULL;
+        struct term *test = comparison_check(checker, OPERATION_EQ, value, other);
         if (test && list->count > MAX_COMPARED_ITEMS && test_constant(test, value.term, &constants[count]))
             count++;
         else if (!test_add(checker, &any, test))
@@ -176,7 +179,7 @@ static bool literal_adapt(struct checker *checker, struct value *literal, struct
 
 bool values_unify(struct checker *checker, struct value *left, struct value *right)
 {
-    if (!broadcast_require(checker, (struct term *[]){left->term, right->term}, 2, NULL) ||
+    if (!broadcast_require(checker, (struct term * *[]){&left->term, &right->term}, 2, NULL) ||
         !literal_adapt(checker, left, *right) || !literal_adapt(checker, right, *left) ||
         !kinds_require(checker, *left, *right))
         return false;

@@ -80,7 +80,7 @@ static struct term *faults_of_results(const struct deferral *deferral, const str
 {
     struct term_reduction reduction;
     struct term *faults = deferral->faults;
-    if (!reduction_check(deferral->checker, deferral->call, (struct term *[]){faults, faults}, false, &reduction))
+    if (!reduction_check(deferral->checker, deferral->call, faults, faults, false, &reduction))
         return NULL;
     struct term *each = term_aggregate(&reduction, OP_ANY, faults, NULL);
     if (!each || shape_equal(each->is.shape, result->is.shape))

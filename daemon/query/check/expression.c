@@ -165,7 +165,7 @@ static bool is_membership(enum token_kind joiner)
 
 static struct term *terms_join(struct checker *checker, enum operation operation, struct term *left, struct term *right)
 {
-    if (!broadcast_require(checker, (struct term *[]){left, right}, 2, NULL))
+    if (!broadcast_require(checker, (struct term * *[]){&left, &right}, 2, NULL))
         return NULL;
     /* The product is the square rounded once, which a general power need not be. */
     if (operation == OPERATION_POWER && right->is.kind == TERM_CONSTANT &&

@@ -70,7 +70,7 @@ static struct value where_check(struct checker *checker, const struct arguments 
     const bool checked = test && pair_check(checker, call->first->next, &taken, &other);
     checker->in_branch = in_branch;
     if (!checked || !values_unify(checker, &taken, &other) ||
-        !broadcast_require(checker, (struct term *[]){test, taken.term, other.term}, 3, NULL))
+        !broadcast_require(checker, (struct term * *[]){&test, &taken.term, &other.term}, 3, NULL))
         return FAILED;
     return value_like(checker, taken, term_where(&checker->graph, test, taken.term, other.term));
 }

@@ -87,8 +87,7 @@ struct value top_check(struct checker *checker, const struct arguments *call)
     size_t reads = checker->reads;
     struct value x = expression_check(checker, call->first);
     struct term_reduction reduction;
-    if (!x.term ||
-        !reduction_check(checker, call, (struct term *[]){x.term, x.term}, checker->reads == reads, &reduction))
+    if (!x.term || !reduction_check(checker, call, x.term, x.term, checker->reads == reads, &reduction))
         return FAILED;
     struct term *top = top_make(checker, call, &reduction, value_rank(checker, &x));
     struct value result = op_gives_index(call->code) ? value_numeric(checker, index_restore(checker, x.term, top))

@@ -240,6 +240,52 @@ def test_the_values_of_a_group_can_be_indexed_and_computed_with(trips):
     )
 
 
+@pytest.mark.parametrize(("groups", "k"), [(3, 2), (2, 2), (3, 3), (1, 1), (1, 4), (2, 8)])
+@pytest.mark.parametrize("where", [{}, {"where": "x > 0"}])
+def test_each_of_k_values_combines_with_its_groups_one(daemon, groups, k, where):
+    """In the last two cases k is also the number of rows."""
+    keys = np.arange(groups)[:, None] * 10 + 2
+    values = np.random.default_rng(k).permutation(4 * groups).reshape(groups, 4) + 1.0
+    put_table(daemon, "t", {"g": np.tile(keys[:, 0], 4).tolist(), "x": values.T.ravel().tolist()})
+    top = np.pad(-np.sort(-values), ((0, 0), (0, 4)), constant_values=math.nan)[:, :k]
+    mean, median = values.mean(1, keepdims=True), np.median(values, 1, keepdims=True)
+    expected = {
+        f"top(x, {k}) * g": top * keys,
+        f"g * 2 - top(x, {k})": keys * 2 - top,
+        f"top(x, {k}) - mean(x)": top - mean,
+        f"(sum(x) + g) * top(x, {k})": (4 * mean + keys) * top,
+        f"top(x, {k}) - top(x, 1)": top - top[:, :1],
+        f"(top(x, {k}) * g)[::-1]": (top * keys)[:, ::-1],
+        f"(top(x, {k}) * g)[0]": (top * keys)[:, 0],
+        f"maximum(g, top(x, {k}))": np.maximum(keys, top),
+        f"coalesce(top(x, {k}), g)": np.where(np.isnan(top), keys, top),
+        f"where(top(x, {k}) > 2, g, -g)": np.where(top > 2, keys, -keys),
+        f"where(g > 2, top(x, {k}), g)": np.where(keys > 2, top, keys),
+        f"coalesce(g in (12, top(x, {k})), false)": (keys == 12) | (keys == top),
+        "quantile(x, [0.25, 0.75]) / median(x) + g": np.quantile(values, [0.25, 0.75], 1).T / median + keys,
+    }
+    got = ask(daemon, list(expected), table="t", by="g", **where)
+    for select, numbers in expected.items():
+        np.testing.assert_array_equal(np.array(got[select], float), numbers, select)
+
+
+@pytest.mark.once
+def test_any_key_combines_with_k_values(trips):
+    query = {"table": "trips", "where": "km > 1 and not isnull(city)"}
+    select = "top(city, 2) == city as same, where(top(km, 2) > 4, city, 'near') as far"
+    assert ask(trips, select, **query, by="city", order="(top(km, 2) * (city != 'Bern'))[0] desc") == {
+        "city": ["Zug", "Oslo", "Bern"],
+        "same": [[True, None], [True, True], [True, None]],
+        "far": [["Zug", "near"], ["near", "near"], ["Bern", "near"]],
+    }
+    assert ask(trips, "top(km, 2) - km // 5 as a, odd * top(km, 2) as b", **query, by="km // 5, km % 2 as odd") == {
+        "km // 5": [0, 1, 2],
+        "odd": [0, 1, 0],
+        "a": [[4, 4], [8, None], [8, None]],
+        "b": [[0, 0], [9, None], [0, None]],
+    }
+
+
 @pytest.mark.once
 def test_k_values_a_row_are_k_columns_of_a_table(trips):
     query = {"table": "trips", "by": "city", "where": "km > 1"}
@@ -270,6 +316,11 @@ def test_k_values_a_row_are_k_columns_of_a_table(trips):
         ("top(km, 257)", "city", "with by, k must be from 1 to 256"),
         ("sum(top(km, 2))", "city", "inside another"),
         ("top(km, 7) + km", "city", "one value a group"),
+        ("top(km, 2) + km", "city", "one value a group"),
+        ("(top(km, 7) + km)[0]", "city", "one value a group"),
+        ("(sum(km) * km)[0]", "km", "so it has no axes"),
+        ("top(km, 2) + bottom(km, 3)", "city", "the shapes [2] and [3] of each group's values"),
+        ("top(km, 3) * km / quantile(km, [0, 1])", "km", "the shapes [3] and [2] of each group's values"),
         ("top(km, 2)[:, None]", "city", "one axis"),
     ],
 )

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "kernels/cuda/block_cache.h"
+#include "kernels/block_cache.h"
 #include "kernels/cuda/bounce.h"
 #include "kernels/cuda/device/launch.h"
 #include "kernels/cuda/device_query.h"
@@ -16,6 +16,9 @@
 static const double SPIN_SECONDS = 0.01;
 /* By now every block has had time to give up by itself. */
 enum { HUNG_SECONDS = 3 * TIMEOUT_MILLISECONDS / 1000, SLEEPS_A_SECOND = 5000 };
+/* A cached block saves the pool's calls and their wait for the stream. Filling a larger one takes so long that those
+ * hardly count. */
+enum { CACHED_BLOCKS = 8, MOST_CACHED_BYTES = 256 << 20 };
 
 struct device {
     struct gpu gpu;
@@ -77,7 +80,7 @@ static enum status cuda_open(const struct device_options *options, struct device
     if (!device)
         return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory for a rank");
     device->gpu.ordinal = options->ordinal;
-    device->block_cache = BLOCK_CACHE_EMPTY;
+    device->block_cache = BLOCK_CACHE_EMPTY(CACHED_BLOCKS, MOST_CACHED_BYTES);
     struct stream_shape shapes[STREAM_COUNT] = {0};
     cudaError_t result = enter(device);
     if (result == cudaSuccess)
@@ -110,7 +113,7 @@ static enum status cuda_drain(struct device *device, struct error *error)
 
 static enum status cuda_allocate(struct device *device, uint64_t bytes, void **memory, struct error *error)
 {
-    *memory = block_cache_take(&device->block_cache, bytes);
+    *memory = block_cache_take(&device->block_cache, bytes).memory;
     if (*memory)
         return STATUS_OK;
     cudaError_t result = enter(device);
@@ -129,12 +132,12 @@ static void free_to_pool(struct device *device, void *memory)
 
 static void cuda_release(struct device *device, void *memory, uint64_t bytes)
 {
-    free_to_pool(device, block_cache_keep(&device->block_cache, (struct cached_block){memory, bytes}));
+    free_to_pool(device, block_cache_keep(&device->block_cache, (struct cached_block){memory, bytes}).memory);
 }
 
 static void cuda_trim(struct device *device)
 {
-    for (void *memory; (memory = block_cache_take(&device->block_cache, 0));)
+    for (void *memory; (memory = block_cache_take(&device->block_cache, 0).memory);)
         free_to_pool(device, memory);
     if (enter(device) == cudaSuccess && cudaStreamSynchronize(device->gpu.copies) == cudaSuccess)
         cudaMemPoolTrimTo(device->gpu.pool, 0);

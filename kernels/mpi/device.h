@@ -2,10 +2,11 @@
 #ifndef KERNELS_MPI_DEVICE_H
 #define KERNELS_MPI_DEVICE_H
 
+#include "kernels/block_cache.h"
 #include "kernels/mpi/orders.h"
 #include "kernels/runtime/communicator.h"
 
-enum { MOST_PENDING_COPIES = 8, KEPT_BLOCKS = 32 };
+enum { MOST_PENDING_COPIES = 8, MOST_KEPT_BYTES = 2 << 20 };
 
 /* An order whose reply ends with bytes that belong somewhere in this process. */
 struct pending {
@@ -21,11 +22,6 @@ struct remote_job {
     uint64_t queue_length;
 };
 
-struct block {
-    void *memory;
-    uint64_t bytes;
-};
-
 struct device {
     struct engine *engine;
     unsigned rank, host;
@@ -39,9 +35,7 @@ struct device {
     pthread_mutex_t copies_lock;
     struct pending copies[MOST_PENDING_COPIES];
     unsigned copy_count;
-    pthread_mutex_t blocks_lock;
-    struct block kept[KEPT_BLOCKS]; /* released lately, so that their next use costs no message */
-    unsigned next_kept;
+    struct block_cache kept; /* so that a small block's next use costs no message */
 };
 
 extern const struct backend mpi_backend;

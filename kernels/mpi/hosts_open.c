@@ -182,7 +182,7 @@ static enum status add_rank(struct engine *engine, unsigned host, const char *ho
     struct rank *rank = &engine->ranks[index];
     struct device *device = &devices[index];
     *device = (struct device){engine, index, host, .copies_lock = PTHREAD_MUTEX_INITIALIZER,
-                              .blocks_lock = PTHREAD_MUTEX_INITIALIZER};
+                              .kept = BLOCK_CACHE_EMPTY(MOST_CACHED_BLOCKS, MOST_KEPT_BYTES)};
     *rank = (struct rank){.host = host,
                           .ordinal = opened->ordinal,
                           .host_name = memcpy(device->host_name, host_name, sizeof device->host_name),

@@ -41,7 +41,14 @@ JOBS = (
     "kernels/window/lanes/",
 )
 PORTABLE = (*JOBS, "kernels/shape/", "kernels/ops/", "kernels/sync/", *NUMERIC)
-BACK_END = ("kernels/backend.h", "kernels/cancellation.h", "kernels/clock.h", *PORTABLE, *VOCABULARY)
+BACK_END = (
+    "kernels/backend.h",
+    "kernels/block_cache.h",
+    "kernels/cancellation.h",
+    "kernels/clock.h",
+    *PORTABLE,
+    *VOCABULARY,
+)
 BLOCK = ("kernels/cuda/block/", "kernels/cuda/layout.h", *PORTABLE)
 RUNTIME = ("kernels/runtime/", "kernels/engine.h", "kernels/hosts.h", *BACK_END)
 ARRAYS = ("kernels/array/", "kernels/held_bytes.h", "kernels/parts.h", *RUNTIME)

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "daemon/formats/builder.h"
+#include "daemon/no_memory.h"
 
 enum { BATCH_SIZE = 1 << 16 };
 
@@ -42,11 +43,6 @@ static bool integer_reach(struct reader *reader, uint64_t index)
     reader->value = dtype_load(all->dtype, reader->values, index - reader->first);
     reader->mark = reader->marks[index - reader->first];
     return true;
-}
-
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the gaps; try again later");
 }
 
 static bool is_signed(enum dtype dtype)
@@ -97,7 +93,7 @@ static enum status unused_find(struct reader *reader, enum dtype *dtype, union w
     uint64_t least = least_of(*dtype), last = greatest_of(*dtype) - least, count = reader->all->count;
     uint8_t *used = calloc(count / 8 + 1, 1);
     if (!used)
-        return refuse_memory(error);
+        return refuse_memory_for("the gaps", error);
     for (uint64_t i = 0; integer_reach(reader, i); i++) {
         uint64_t place = reader->value.natural - least;
         if (reader->mark != MARK_GAP && place < count)
@@ -163,7 +159,7 @@ enum status gaps_fill(struct engine *engine, const struct gapped_integers *integ
     struct reader reader = {integers, integers->values, integers->marks, .end = integers->count, .error = error};
     if (integers->stored_values) {
         if (!(reader.batch = malloc(BATCH_SIZE * (1 + sizeof(union wide)))))
-            return refuse_memory(error);
+            return refuse_memory_for("the gaps", error);
         reader.marks = (const uint8_t *)reader.batch;
         reader.values = reader.batch + BATCH_SIZE;
         reader.end = 0;

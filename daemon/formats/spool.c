@@ -8,6 +8,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "daemon/no_memory.h"
+
 #define TAIL_LIMIT ((size_t)1 << 20)
 
 enum status file_read(int descriptor, uint64_t offset, size_t size, void *bytes, struct error *error)
@@ -62,7 +64,7 @@ static enum status tail_reserve(struct spool *spool, size_t size, struct error *
     size_t capacity = MIN(2 * size, TAIL_LIMIT);
     char *grown = realloc(spool->tail, capacity);
     if (!grown)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the body; try again later");
+        return refuse_memory_for("the body", error);
     spool->tail = grown;
     spool->tail_capacity = capacity;
     return STATUS_OK;

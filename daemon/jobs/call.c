@@ -14,6 +14,7 @@
 #include "daemon/jobs/query_operand.h"
 #include "daemon/jobs/slice.h"
 #include "daemon/jobs/table_operand.h"
+#include "daemon/no_memory.h"
 
 void call_init(struct call *call, const struct resources *resources, const struct action *action, const char *name,
                enum output output)
@@ -109,7 +110,7 @@ enum status call_move(struct call *call, struct call *moved, struct error *error
     moved->parameters.fill.start = moved->own_fill = fill.start ? strndup(fill.start, fill.size) : NULL;
     moved->parameters.q.text.start = moved->own_q = q.start ? strndup(q.start, q.size) : NULL;
     if ((store && !moved->own_store) || (fill.start && !moved->own_fill) || (q.start && !moved->own_q))
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the job; try again later");
+        return refuse_memory_for("the job", error);
     return STATUS_OK;
 }
 

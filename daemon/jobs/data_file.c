@@ -13,6 +13,7 @@
 #include "daemon/jobs/data_dir.h"
 #include "daemon/jobs/shared_file.h"
 #include "daemon/jobs/table_operand.h"
+#include "daemon/no_memory.h"
 
 #define CHUNK_SIZE ((size_t)64 << 10)
 
@@ -74,7 +75,7 @@ enum status data_file_open(const struct resources *resources, const char *path, 
 {
     struct data_file *made = *file = malloc(sizeof *made);
     if (!made)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the file; try again later");
+        return refuse_memory_for("the file", error);
     *made = (struct data_file){.descriptor = -1, .options = *options};
     enum status status = data_dir_open(&resources->data_dir, path, &made->descriptor, &made->options.length, error);
     if (status == STATUS_OK && hosts_count(resources->engine) > 1)

@@ -6,6 +6,7 @@
 #include "daemon/count_of.h"
 #include "daemon/formats/json/operand.h"
 #include "daemon/jobs/slice.h"
+#include "daemon/no_memory.h"
 
 static const struct operand_entry {
     enum parameter parameter;
@@ -118,7 +119,7 @@ enum status operand_parse(struct engine *engine, const struct operand *operand, 
     size_t size = operand->text.size + 2;
     char *json = malloc(size);
     if (!json)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for %s; try again later", options->name);
+        return refuse_memory_for(options->name, error);
     json[0] = '[';
     memcpy(json + 1, operand->text.start, operand->text.size);
     json[size - 1] = ']';

@@ -9,6 +9,7 @@
 
 #include "daemon/formats/arrow/parts.h"
 #include "daemon/jobs/data_dir.h"
+#include "daemon/no_memory.h"
 
 /* A shared file system gives every host the same of these, though not the same device. A copy has another inode or
  * change time, which nobody can set. The checksum is for hosts that were cloned, and whose clocks are coarse. */
@@ -99,7 +100,7 @@ enum status shared_file_create(const char *directory, const char *path, int desc
     size_t directory_size = strlen(directory) + 1, path_size = strlen(path) + 1;
     struct shared_file *file = malloc(sizeof *file + directory_size + path_size);
     if (!file)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the file; try again later");
+        return refuse_memory_for("the file", error);
     *file = (struct shared_file){{shared_file_step, shared_file_describe},
                                  {.directory_size = directory_size, .path_size = path_size}};
     memcpy(mempcpy(file->names, directory, directory_size), path, path_size);

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "daemon/no_memory.h"
+
 #define BLOCK_BYTES ((size_t)32 << 10)
 
 struct arena_block {
@@ -32,7 +34,7 @@ void *arena_take(struct arena *arena, size_t size, struct error *error)
             return NULL;
         block = malloc(sizeof *block + capacity);
         if (!block) {
-            error_set(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the query; try again later");
+            refuse_memory_for("the query", error);
             return NULL;
         }
         *block = (struct arena_block){.older = arena->newest, .capacity = capacity};

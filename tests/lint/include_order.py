@@ -22,6 +22,7 @@ ENGINE = (
 )
 DAEMON_BASE = (
     "daemon/count_of.h",
+    "daemon/no_memory.h",
     "daemon/spelling.h",
     "daemon/timing.h",
     "daemon/user.h",
@@ -75,6 +76,7 @@ ALLOWED = {
     "daemon/arrow/": ("daemon/arrow/", "daemon/formats/arrow/wire.h", "daemon/formats/span.h", *DAEMON_BASE),
     "daemon/hosts/": ("daemon/hosts/", "daemon/service/", *DAEMON_BASE),
     "daemon/mpi/": ("daemon/hosts/", "daemon/service/", "kernels/mpi/world.h", *DAEMON_BASE),
+    "daemon/no_memory.h": ("kernels/status.h",),
     "daemon/spelling.h": ("daemon/count_of.h",),
     "daemon/http/server/": ("daemon/http/server/", *BELOW_HTTP),
     "daemon/http/pages/": ("daemon/http/pages/", "daemon/http/server/", *BELOW_HTTP),

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "daemon/no_memory.h"
+
 /* A channel is not read while it has this much waiting for earlier rows. That holds a usual row group's column. */
 #define WAITING_BYTES ((size_t)14 << 20)
 
@@ -183,7 +185,7 @@ enum status pieces_gather(struct helper *helper, struct field *fields, size_t fi
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .queues = calloc(field_count + 1, sizeof(struct queue))};
     if (!gathering.queues)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the file; try again later");
+        return refuse_memory_for("the file", error);
     for (size_t i = 0; i < field_count; i++)
         fields[i].dictionary_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
     receivers_run(&gathering);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "daemon/no_memory.h"
+
 /* So many texts are looked up under one hold of the lock. */
 enum { TEXT_RUN = 1024 };
 
@@ -207,7 +209,7 @@ enum status piece_receive(struct helper *helper, unsigned channel, const struct 
         return helper_refuse(helper, error);
     struct piece *piece = *received = piece_create(channel, message);
     if (!piece)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the file; try again later");
+        return refuse_memory_for("the file", error);
     enum status status = helper_receive(helper, channel, piece->bytes, message->size, error);
     if (status == STATUS_OK && !piece_is_sound(piece, field))
         return helper_refuse(helper, error);

@@ -8,6 +8,7 @@
 #include "daemon/formats/arrow/parts.h"
 #include "daemon/formats/arrow/types.h"
 #include "daemon/formats/spool.h"
+#include "daemon/no_memory.h"
 
 /* A file may have more columns than a table, if few are picked. */
 #define MAX_FIELDS (16 * MAX_COLUMNS)
@@ -19,11 +20,6 @@ struct reading {
     struct field *fields;
     size_t field_count, field_capacity, name_bytes;
 };
-
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the file; try again later");
-}
 
 /* ---- The columns ---- */
 
@@ -44,7 +40,7 @@ static enum status field_receive(struct reading *reading, const struct message *
     if (reading->field_count == reading->field_capacity) {
         struct field *grown = reallocarray(reading->fields, 2 * reading->field_count + 16, sizeof *grown);
         if (!grown)
-            return refuse_memory(error);
+            return refuse_memory_for("the file", error);
         reading->fields = grown;
         reading->field_capacity = 2 * reading->field_count + 16;
     }
@@ -53,7 +49,7 @@ static enum status field_receive(struct reading *reading, const struct message *
         (struct field){.name = strdup(format + format_size + 1), .all_null = strcmp(format, ARROW_FORMAT_NULL) == 0};
     field->decimal = *format == 'd';
     field->unreadable = arrow_type_parse(format, &field->type);
-    return field->name ? STATUS_OK : refuse_memory(error);
+    return field->name ? STATUS_OK : refuse_memory_for("the file", error);
 }
 
 static enum status fields_receive(struct reading *reading, struct error *error)
@@ -187,7 +183,7 @@ static enum status body_spool_begin(struct table_builder *builder, const struct 
 {
     struct body_spool *body = *reader = malloc(sizeof *body);
     if (!body)
-        return refuse_memory(error);
+        return refuse_memory_for("the file", error);
     *body = (struct body_spool){.builder = builder, .options = options};
     return STATUS_OK;
 }

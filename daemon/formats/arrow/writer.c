@@ -8,6 +8,7 @@
 #include "daemon/formats/arrow/types.h"
 #include "daemon/formats/spool.h"
 #include "daemon/formats/table/row_reader.h"
+#include "daemon/no_memory.h"
 
 /* The most that the strings of a batch of several rows take. */
 #define BATCH_TEXT_BYTES ((uint64_t)16 << 20)
@@ -20,11 +21,6 @@ struct writing {
     char *room;          /* for values that must be converted */
     size_t room_size;
 };
-
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the reply; try again later");
-}
 
 static enum status message_send(struct writing *writing, struct message message, struct error *error)
 {
@@ -105,7 +101,7 @@ static enum status room_provide(struct writing *writing, uint64_t size, struct e
         return STATUS_OK;
     free(writing->room);
     writing->room = malloc(writing->room_size = size + 1);
-    return writing->room ? STATUS_OK : refuse_memory(error);
+    return writing->room ? STATUS_OK : refuse_memory_for("the reply", error);
 }
 
 static enum status piece_send(struct writing *writing, size_t column, struct error *error)
@@ -203,7 +199,7 @@ static enum status producer_open(const struct table *table, enum format format, 
 {
     struct written *file = calloc(1, sizeof *file);
     if (!file)
-        return refuse_memory(error);
+        return refuse_memory_for("the reply", error);
     struct spool empty = {0};
     enum status status = spool_take_file(&empty, &file->descriptor, error);
     spool_close(&empty);

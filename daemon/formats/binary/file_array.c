@@ -6,6 +6,7 @@
 #include "daemon/formats/binary/elements.h"
 #include "daemon/formats/binary/npy.h"
 #include "daemon/formats/binary/safetensors.h"
+#include "daemon/no_memory.h"
 
 enum { MOST_TRANSPOSED_ROW_BYTES = 32 << 10, STRETCH_BYTES = 32 << 10 };
 
@@ -48,7 +49,7 @@ enum status file_header_read(int descriptor, enum format format, char **header, 
         return status;
     *header = malloc(*size);
     if (!*header)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the file's header; try again later");
+        return refuse_memory_for("the file's header", error);
     return file_read(descriptor, 0, *size, *header, error);
 }
 

@@ -5,6 +5,7 @@
 
 #include "daemon/formats/binary/tensor_choice.h"
 #include "daemon/formats/json/envelope.h"
+#include "daemon/no_memory.h"
 
 /* Room for some 100,000 tensors. */
 #define HEADER_LIMIT ((uint64_t)16 << 20)
@@ -79,8 +80,7 @@ static enum status entry_take(json_t *entry, size_t header_size, struct tensor *
 static enum status refuse_header(const struct error *cause, struct error *error)
 {
     if (cause->status == STATUS_OUT_OF_MEMORY)
-        return fail(error, STATUS_OUT_OF_MEMORY,
-                    "the host has no memory left for the safetensors header; try again later");
+        return refuse_memory_for("the safetensors header", error);
     return fail(error, STATUS_INVALID, "the safetensors header is not JSON (%.*s); save the file again",
                 (int)strcspn(cause->detail, ";"), cause->detail);
 }

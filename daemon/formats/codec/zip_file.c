@@ -5,6 +5,7 @@
 #include <zip.h>
 
 #include "daemon/formats/spool.h"
+#include "daemon/no_memory.h"
 
 /* Room for some 200,000 members, for each of which libzip takes several times as much. */
 #define DIRECTORY_LIMIT ((uint64_t)16 << 20)
@@ -68,11 +69,6 @@ static zip_int64_t source_serve(void *context, void *data, zip_uint64_t size, zi
     }
 }
 
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the npz file; try again later");
-}
-
 static enum status refuse_damage(const char *cause, struct error *error)
 {
     return fail(error, STATUS_INVALID, "the npz file is truncated or corrupt (%s); send the whole file, with curl -T",
@@ -84,7 +80,7 @@ static enum status refuse(const struct zip_reader *reader, zip_error_t *cause, s
     if (reader->read_error.status != STATUS_OK)
         return (*error = reader->read_error).status;
     if (zip_error_code_zip(cause) == ZIP_ER_MEMORY)
-        return refuse_memory(error);
+        return refuse_memory_for("the npz file", error);
     return refuse_damage(zip_error_strerror(cause), error);
 }
 
@@ -92,7 +88,7 @@ enum status zip_reader_open(int descriptor, uint64_t length, struct zip_reader *
 {
     struct zip_reader *made = *reader = malloc(sizeof *made);
     if (!made)
-        return refuse_memory(error);
+        return refuse_memory_for("the npz file", error);
     *made = (struct zip_reader){.descriptor = descriptor, .length = length};
     zip_error_t cause;
     zip_error_init(&cause);

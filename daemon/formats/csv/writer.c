@@ -5,6 +5,7 @@
 #include "daemon/formats/csv/layout/outline.h"
 #include "daemon/formats/csv/syntax/number.h"
 #include "daemon/formats/table/row_reader.h"
+#include "daemon/no_memory.h"
 
 /* Cells are written until there is so much text. */
 #define TEXT_BYTES ((size_t)64 << 10)
@@ -154,7 +155,7 @@ enum status csv_producer_open(struct table *table, struct producer *producer, st
 {
     struct writer *writer = calloc(1, sizeof *writer);
     if (!writer)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the reply; try again later");
+        return refuse_memory_for("the reply", error);
     writer->table = table_retain(table);
     enum status status = csv_buffer_resize(&writer->text, TEXT_BYTES, error);
     writer->text.size = 0;

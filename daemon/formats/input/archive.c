@@ -11,6 +11,7 @@
 #include "daemon/formats/codec/zip_file.h"
 #include "daemon/formats/input/body_reader.h"
 #include "daemon/formats/utf8.h"
+#include "daemon/no_memory.h"
 
 #define NPY_ENDING ".npy"
 
@@ -33,11 +34,6 @@ struct archive {
     uint64_t limit, used; /* bytes of the members; they may overlap, or be compressed */
 };
 
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the list of tensors; try again later");
-}
-
 /* ---- Listing ---- */
 
 static enum status name_add(struct archive *archive, const char *name, const char **kept, struct error *error)
@@ -47,7 +43,7 @@ static enum status name_add(struct archive *archive, const char *name, const cha
     if (!utf8_is_valid((struct span){name, strlen(name)}))
         return fail(error, STATUS_INVALID, "the name \"%.80s\" is not UTF-8; save the file again", name);
     if (json_object_set_new(archive->names, name, json_null()) != 0)
-        return refuse_memory(error);
+        return refuse_memory_for("the list of tensors", error);
     *kept = json_object_iter_key(json_object_iter_at(archive->names, name));
     return STATUS_OK;
 }
@@ -63,7 +59,7 @@ static enum status member_add(struct archive *archive, const char *name, struct 
     if (archive->count == archive->capacity) {
         struct member *grown = reallocarray(archive->members, 2 * archive->capacity + 1, sizeof *grown);
         if (!grown)
-            return refuse_memory(error);
+            return refuse_memory_for("the list of tensors", error);
         archive->members = grown;
         archive->capacity = 2 * archive->capacity + 1;
     }
@@ -109,7 +105,7 @@ static enum status zip_member_offer(struct archive *archive, struct tensor_choic
         return STATUS_OK;
     char *name = strndup(found.name, size - strlen(NPY_ENDING));
     if (!name)
-        return refuse_memory(error);
+        return refuse_memory_for("the list of tensors", error);
     enum status status = STATUS_OK;
     if (tensor_choice_offer(choice, name) && (archive->count == 0 || tensor_is_every(choice->wanted)))
         status = member_add(archive, name, (struct member){.zip_index = index, .size = found.size},
@@ -134,7 +130,7 @@ enum status archive_read(struct engine *engine, int descriptor, const struct bod
     if (!archive) {
         close(descriptor);
         free(options->shared);
-        return refuse_memory(error);
+        return refuse_memory_for("the list of tensors", error);
     }
     *archive = (struct archive){.engine = engine,
                                 .descriptor = descriptor,
@@ -143,7 +139,7 @@ enum status archive_read(struct engine *engine, int descriptor, const struct bod
                                 .options = options->array,
                                 .names = json_object(),
                                 .limit = MAX(options->length, options->max_body)};
-    enum status status = !archive->names                 ? refuse_memory(error)
+    enum status status = !archive->names                 ? refuse_memory_for("the list of tensors", error)
                          : options->format == FORMAT_NPZ ? zip_list(archive, options->tensor, error)
                                                          : safetensors_list(archive, error);
     if (status == STATUS_OK && tensor_is_every(options->tensor)) {

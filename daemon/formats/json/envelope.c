@@ -4,6 +4,7 @@
 #include "daemon/formats/json/tree.h"
 #include "daemon/formats/mapped_text.h"
 #include "daemon/formats/number/json_number.h"
+#include "daemon/no_memory.h"
 
 /* The most text that jansson gets at once, since it needs many times as much memory. */
 #define VALUE_LIMIT ((size_t)256 << 10)
@@ -37,11 +38,6 @@ static enum status refuse(const struct scanner *scanner, const char *cause)
                 column, cause);
 }
 
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the JSON object; try again later");
-}
-
 static enum status scalar_take(struct scanner *scanner, json_t **value)
 {
     size_t left = cursor_left(&scanner->cursor);
@@ -53,7 +49,7 @@ static enum status scalar_take(struct scanner *scanner, json_t **value)
         return STATUS_OK;
     }
     if (status == STATUS_OUT_OF_MEMORY)
-        return refuse_memory(scanner->error);
+        return refuse_memory_for("the JSON object", scanner->error);
     if (json_error_code(&outcome) == json_error_null_character)
         return refuse(scanner, "a string may not hold \\u0000");
     return refuse(scanner, (size_t)outcome.position >= VALUE_LIMIT ? "a parameter is too long" : outcome.text);
@@ -245,7 +241,7 @@ enum status envelope_load(struct envelope_member *member, struct error *error)
     if (status == STATUS_OK)
         return STATUS_OK;
     if (status == STATUS_OUT_OF_MEMORY)
-        return refuse_memory(error);
+        return refuse_memory_for("the JSON object", error);
     return fail(error, STATUS_INVALID, "%.80s is not valid JSON: %s", member->name, outcome.text);
 }
 

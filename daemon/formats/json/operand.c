@@ -10,6 +10,7 @@
 #include "daemon/formats/json/summary.h"
 #include "daemon/formats/memory_limit.h"
 #include "daemon/formats/number/json_number.h"
+#include "daemon/no_memory.h"
 
 #define EXTENT_UNKNOWN UINT64_MAX
 #define QUOTE_LIMIT 48
@@ -275,8 +276,7 @@ static enum status integers_reserve(struct parser *parser, struct engine *engine
         return parser->error->status;
     parser->integers = malloc(plan->count * (bytes + 1));
     if (!parser->integers)
-        return fail(parser->error, STATUS_OUT_OF_MEMORY, "the host has no memory left for %s; try again later",
-                    parser->options->name);
+        return refuse_memory_for(parser->options->name, parser->error);
     parser->marks = (uint8_t *)parser->integers + plan->count * bytes;
     return STATUS_OK;
 }

@@ -9,6 +9,7 @@
 #include "daemon/formats/mapped_text.h"
 #include "daemon/formats/number/json_number.h"
 #include "daemon/formats/table/convert.h"
+#include "daemon/no_memory.h"
 
 #define CHUNK_BYTES ((size_t)256 << 10)
 
@@ -45,11 +46,6 @@ struct json_reader {
     uint64_t depth;
     bool in_string, in_escape;
 };
-
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the JSON table; try again later");
-}
 
 /* Adds the place to the scanner's reason. */
 static enum status syntax_check(const struct json_reader *reader, enum status status, struct error *error)
@@ -88,7 +84,7 @@ static enum status column_take(struct json_reader *reader, struct json_column **
     if ((size_t)code == known && (known & (known - 1)) == 0) {
         struct json_column *columns = reallocarray(reader->columns, 2 * known + 1, sizeof *columns);
         if (!columns)
-            return refuse_memory(error);
+            return refuse_memory_for("the JSON table", error);
         reader->columns = columns;
     }
     *column = &reader->columns[code];
@@ -403,7 +399,7 @@ static enum status on_begin(struct table_builder *builder, const struct body_opt
     (void)options;
     struct json_reader *reader = *begun = calloc(1, sizeof *reader);
     if (!reader)
-        return refuse_memory(error);
+        return refuse_memory_for("the JSON table", error);
     reader->builder = builder;
     return dictionary_create(&reader->names, error);
 }
@@ -413,7 +409,7 @@ static enum status on_feed(void *context, struct span chunk, struct error *error
     struct json_reader *reader = context;
     char *room = pending_extend(reader, chunk.size);
     if (!room)
-        return refuse_memory(error);
+        return refuse_memory_for("the JSON table", error);
     memcpy(room, chunk.start, chunk.size);
     enum status status = pending_take(reader, chunk.size, error);
     return status == STATUS_OK ? spool_write(&reader->spool, chunk, error) : status;
@@ -428,7 +424,8 @@ static enum status on_finish(void *context, uint64_t *rows, struct error *error)
     for (uint64_t done = 0; done < reader->spool.size && status == STATUS_OK; done += CHUNK_BYTES) {
         size_t size = MIN(reader->spool.size - done, CHUNK_BYTES);
         char *room = pending_extend(reader, size);
-        status = room ? spool_read(&reader->spool, done, size, room, error) : refuse_memory(error);
+        status =
+            room ? spool_read(&reader->spool, done, size, room, error) : refuse_memory_for("the JSON table", error);
         if (status == STATUS_OK)
             status = pending_take(reader, size, error);
     }

@@ -5,6 +5,7 @@
 
 #include "daemon/formats/block.h"
 #include "daemon/formats/number/json_number.h"
+#include "daemon/no_memory.h"
 
 #define DEPTH_LIMIT 64
 
@@ -54,7 +55,7 @@ static enum status escapes_undo(struct value_scanner *scanner, struct span *text
     if (text->size > scanner->capacity) {
         char *room = realloc(scanner->unescaped, 2 * text->size);
         if (!room)
-            return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for a string; try again later");
+            return refuse_memory_for("a string", error);
         scanner->unescaped = room;
         scanner->capacity = 2 * text->size;
     }

@@ -8,6 +8,7 @@
 
 #include "daemon/formats/output/json_string.h"
 #include "daemon/formats/output/writer.h"
+#include "daemon/no_memory.h"
 
 /* About what the writer of one column takes. */
 #define HELD_BYTES ((uint64_t)2 << 20)
@@ -91,7 +92,7 @@ enum status json_producer_open(struct table *table, struct producer *producer, s
 {
     struct table_json *json = calloc(1, sizeof *json);
     if (!json)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the reply; try again later");
+        return refuse_memory_for("the reply", error);
     json->table = table_retain(table);
     *producer = (struct producer){on_read, on_close, json, HELD_BYTES};
     return STATUS_OK;

@@ -8,6 +8,7 @@
 #include "daemon/formats/binary/npy.h"
 #include "daemon/formats/output/json_string.h"
 #include "daemon/formats/output/scalar.h"
+#include "daemon/no_memory.h"
 
 /* A piece is large enough to hide the fixed cost of array_read behind copying or formatting it. */
 #define BINARY_PIECE_BYTES ((size_t)1 << 20)
@@ -145,11 +146,6 @@ static enum status elements_read(struct writer *writer, size_t count, void *dest
                                                 : status;
 }
 
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the reply; try again later");
-}
-
 /* Lowers the count to as many strings as make a piece, and moves the piece to where it has room for them. */
 static enum status strings_fit(struct writer *writer, size_t *count, struct error *error)
 {
@@ -165,7 +161,7 @@ static enum status strings_fit(struct writer *writer, size_t *count, struct erro
         return STATUS_OK;
     char *piece = malloc(needed);
     if (!piece)
-        return refuse_memory(error);
+        return refuse_memory_for("the reply", error);
     writer->piece_end = span_copy(piece, (struct span){writer->piece, used});
     free(writer->string_piece);
     writer->piece = writer->piece_next = writer->string_piece = piece;
@@ -224,7 +220,7 @@ static enum status writer_make(const struct layout *layout, const struct writer_
         options->before.size + opening_room + layout->piece_items * layout->item_size + options->after.size;
     struct writer *made = malloc(sizeof *made + element_room + mark_room + options->after.size + piece_room);
     if (!made)
-        return refuse_memory(error);
+        return refuse_memory_for("the reply", error);
 
     char *marks = (char *)made->elements + element_room;
     char *after = marks + mark_room;

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "daemon/no_memory.h"
+
 #define LEAST_BUFFER 16
 
 /* Without the rows known, each piece is this part of what came before, and all are joined at the end. */
@@ -15,11 +17,6 @@ struct piece {
     struct array *array;
     uint64_t first;
 };
-
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for a column; try again later");
-}
 
 static size_t element_size(const struct array_builder *builder)
 {
@@ -36,7 +33,7 @@ static enum status piece_add(struct array_builder *builder, uint64_t least, stru
     const struct array_plan *plan = builder->plan;
     struct piece *piece = malloc(sizeof *piece);
     if (!piece)
-        return refuse_memory(error);
+        return refuse_memory_for("a column", error);
     *piece = (struct piece){builder->last, NULL, builder->sent};
     struct placement placement = plan->placement;
     if (builder->last || plan->rows == COUNT_UNKNOWN)
@@ -104,7 +101,7 @@ enum status array_builder_make_room(struct array_builder *builder, struct error 
         return status;
     char *buffer = realloc(builder->buffer, capacity * element_size(builder));
     if (!buffer)
-        return refuse_memory(error);
+        return refuse_memory_for("a column", error);
     builder->buffer = buffer;
     builder->capacity = capacity;
     return STATUS_OK;

@@ -8,6 +8,7 @@
 #include "daemon/formats/cursor.h"
 #include "daemon/formats/options.h"
 #include "daemon/formats/output/scalar.h"
+#include "daemon/no_memory.h"
 
 static_assert(SCALAR_TEXT_SIZE <= TIME_TEXT_SIZE, "a number is written in the room of a timestamp");
 
@@ -121,7 +122,7 @@ enum status column_copy(const struct column *column, const char *name, struct co
 {
     char *own_name = strdup(name);
     if (!own_name)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for a column; try again later");
+        return refuse_memory_for("a column", error);
     *copy = *column;
     copy->name = own_name;
     if (copy->values)

@@ -6,6 +6,7 @@
 
 #include "daemon/formats/table/convert.h"
 #include "daemon/formats/utf8.h"
+#include "daemon/no_memory.h"
 
 enum status column_builder_open(const struct array_plan *plan, struct span name, const struct type_demand *demand,
                                 struct column_builder **opened, struct error *error)
@@ -14,7 +15,7 @@ enum status column_builder_open(const struct array_plan *plan, struct span name,
     char *own_name = column ? strndup(name.start, name.size) : NULL;
     if (!own_name) {
         free(column);
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for a column; try again later");
+        return refuse_memory_for("a column", error);
     }
     *column = (struct column_builder){
         .demand = *demand, .made.name = own_name, .values.plan = plan, .nulls = {.plan = plan, .dtype = DTYPE_BOOL}};

@@ -4,13 +4,9 @@
 
 #include "daemon/formats/cursor.h"
 #include "daemon/formats/json/tree.h"
+#include "daemon/no_memory.h"
 
 #define CHOICE_TEXT_MAX ((size_t)1 << 20)
-
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the columns' names; try again later");
-}
 
 static enum status name_add(struct dictionary *names, const char *parameter, struct span name, struct error *error)
 {
@@ -31,7 +27,7 @@ static enum status demand_add(struct column_choice *choice, struct span name, st
     if ((count & (count - 1)) == 0) {
         struct type_demand *demands = reallocarray(choice->demands, 2 * count + 1, sizeof *demands);
         if (!demands)
-            return refuse_memory(error);
+            return refuse_memory_for("the columns' names", error);
         choice->demands = demands;
     }
     struct type_demand *demand = &choice->demands[count];
@@ -128,7 +124,7 @@ static enum status list_parse(struct column_choice *choice, struct span text, co
     json_t *tree = NULL;
     if (text.start[0] == syntax->opening &&
         json_tree_parse(text, JSON_REJECT_DUPLICATES, &tree, NULL) == STATUS_OUT_OF_MEMORY)
-        return refuse_memory(error);
+        return refuse_memory_for("the columns' names", error);
     enum status status = dictionary_create(names, error);
     if (status == STATUS_OK)
         status = tree ? syntax->walk(choice, tree, error) : syntax->split(choice, text, error);

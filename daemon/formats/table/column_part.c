@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "daemon/no_memory.h"
+
 enum { RECODED_ROWS = 256 << 10 };
 
 struct part_request {
@@ -15,11 +17,6 @@ struct part_request {
 struct part_reply {
     uint64_t null_count, texts, text_bytes;
 };
-
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for a column; try again later");
-}
 
 static void arrays_put(const struct column_builder *column, unsigned host, struct packet *request)
 {
@@ -56,7 +53,7 @@ static enum status texts_put(const struct dictionary *dictionary, struct part_re
 {
     uint32_t *sizes = malloc(told.texts * sizeof *sizes);
     if (!sizes)
-        return refuse_memory(error);
+        return refuse_memory_for("a column", error);
     for (uint64_t code = 0; code < told.texts; code++)
         sizes[code] = (uint32_t)dictionary_text(dictionary, (int32_t)code).size;
     packet_put(reply, sizes, told.texts * sizeof *sizes);
@@ -91,7 +88,7 @@ void column_part_close(struct column_part *part)
 static enum status part_recode(const struct column_part *part, const int32_t *codes, struct error *error)
 {
     int32_t *rows = calloc(RECODED_ROWS, sizeof *rows + 1);
-    enum status status = rows ? STATUS_OK : refuse_memory(error);
+    enum status status = rows ? STATUS_OK : refuse_memory_for("a column", error);
     for (uint64_t done = 0; done < part->values.count && status == STATUS_OK; done += RECODED_ROWS) {
         uint64_t first = part->values.first + done, count = MIN(part->values.count - done, RECODED_ROWS);
         uint8_t *nulls = (uint8_t *)(rows + RECODED_ROWS);

@@ -10,6 +10,7 @@
 #include <sys/random.h>
 
 #include "daemon/formats/utf8.h"
+#include "daemon/no_memory.h"
 #include "kernels/held_bytes.h"
 
 #define LEAST_TEXTS 16
@@ -43,11 +44,6 @@ struct dictionary {
     pthread_mutex_t order_lock;
     struct order *order; /* NULL, or perhaps that of a shorter dictionary */
 };
-
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for a column's strings; try again later");
-}
 
 /* ---- Hashes ---- */
 
@@ -146,7 +142,7 @@ static enum status dictionary_move(struct dictionary *dictionary, size_t size, s
     struct pool *pool = pool_create(count < old->capacity ? old->capacity : 2 * count,
                                     MAX(old->byte_capacity, used + size + (used + size) / 2));
     if (!pool)
-        return refuse_memory(error);
+        return refuse_memory_for("a column's strings", error);
     pool->count = count;
     memcpy(pool->offsets, old->offsets, (count + (size_t)1) * sizeof *old->offsets);
     memcpy(pool->bytes, old->bytes, used);
@@ -175,7 +171,7 @@ static enum status dictionary_make(struct pool *pool, uint32_t count, struct dic
     if (!dictionary) {
         if (pool)
             pool_release(pool);
-        return refuse_memory(error);
+        return refuse_memory_for("a column's strings", error);
     }
     *dictionary = (struct dictionary){1, pool, count, .order_lock = PTHREAD_MUTEX_INITIALIZER};
     *made = dictionary;
@@ -387,7 +383,7 @@ static enum status order_update(struct dictionary *dictionary, struct error *err
     struct order *order = added ? malloc(sizeof *order + 2 * (size_t)count * sizeof *order->ranks) : NULL;
     if (!order) {
         free(added);
-        return refuse_memory(error);
+        return refuse_memory_for("a column's strings", error);
     }
     *order = (struct order){.references = 1, .count = count};
     int32_t *codes = order->ranks + count, *next = codes;

@@ -2,12 +2,8 @@
 
 #include <stdlib.h>
 
+#include "daemon/no_memory.h"
 #include "daemon/spelling.h"
-
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for a table; try again later");
-}
 
 /* A table's arrays by number: each column's values, and then its nulls, which may be NULL. */
 static struct array **array_at(const struct table *table, size_t index)
@@ -32,7 +28,7 @@ enum status table_begin(struct engine *engine, const struct table_parts *parts, 
     struct table *table = calloc(1, sizeof *table + parts->column_count * sizeof *table->columns +
                                         parts->skipped_count * sizeof *table->skipped);
     if (!table)
-        return refuse_memory(error);
+        return refuse_memory_for("a table", error);
     *table = (struct table){engine, parts->rows, parts->column_count, parts->skipped_count, .references = 1};
     table->columns = (struct column *)(table + 1);
     table->skipped = (struct skipped_column *)(table->columns + table->column_count);
@@ -40,7 +36,7 @@ enum status table_begin(struct engine *engine, const struct table_parts *parts, 
         table->skipped[i] = (struct skipped_column){strdup(parts->skipped[i].name), strdup(parts->skipped[i].reason)};
         if (!table->skipped[i].name || !table->skipped[i].reason) {
             table_release(table);
-            return refuse_memory(error);
+            return refuse_memory_for("a table", error);
         }
     }
     *begun = table;

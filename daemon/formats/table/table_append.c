@@ -4,15 +4,11 @@
 #include <sys/param.h>
 
 #include "daemon/formats/table/row_reader.h"
+#include "daemon/no_memory.h"
 
 /* A dictionary with more texts than twice the rows starts afresh, once it has so many more, or so many bytes. */
 #define UNUSED_TEXTS 1024
 #define SMALL_DICTIONARY_BYTES ((uint64_t)64 << 10)
-
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the append; try again later");
-}
 
 static enum status schemas_compare(const struct table *table, const struct table *more, struct error *error)
 {
@@ -56,7 +52,7 @@ static enum status column_recode(struct engine *engine, const struct column *col
 {
     uint32_t *map = calloc(dictionary_count(column->dictionary) + (size_t)1, sizeof *map);
     if (!map)
-        return refuse_memory(error);
+        return refuse_memory_for("the append", error);
     struct row_reader reader;
     struct placement placement = array_placement(column->values);
     enum status status = row_reader_open(&reader, column, 1, array_count(column->values), error);
@@ -178,7 +174,7 @@ static enum status columns_extend(const struct table *table, const struct table 
     size_t most = 2 * table->column_count;
     struct array **arrays = calloc(3 * most + 1, sizeof(struct array *));
     if (!arrays)
-        return refuse_memory(error);
+        return refuse_memory_for("the append", error);
     struct pairs pairs = {0, arrays, arrays + most, arrays + 2 * most};
     enum status status = STATUS_OK;
     for (size_t i = 0; i < table->column_count && status == STATUS_OK; i++)

@@ -7,6 +7,7 @@
 #include "daemon/formats/memory_limit.h"
 #include "daemon/formats/table/column_choice.h"
 #include "daemon/formats/utf8.h"
+#include "daemon/no_memory.h"
 
 /* The columns' buffers share these bytes. Each has room for a value and a null of so many rows at most. */
 #define BUFFER_BYTES ((size_t)128 << 20)
@@ -31,11 +32,6 @@ struct table_builder {
     size_t skipped_count;
 };
 
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for a table; try again later");
-}
-
 /* Gives a list of `count` items room for one more, by doubling. NULL without memory. */
 static void *list_grow(void *list, size_t count, size_t size)
 {
@@ -53,7 +49,7 @@ enum status table_builder_open(struct engine *engine, const struct table_options
 {
     struct table_builder *builder = malloc(sizeof *builder);
     if (!builder)
-        return refuse_memory(error);
+        return refuse_memory_for("a table", error);
     *builder = (struct table_builder){.plan = {engine, BUFFER_ROWS, .rows = COUNT_UNKNOWN}, .schema = options->schema};
     enum status status = column_choice_parse(options, &builder->choice, error);
     if (status == STATUS_OK)
@@ -62,7 +58,7 @@ enum status table_builder_open(struct engine *engine, const struct table_options
         size_t count = dictionary_count(required_names(builder));
         builder->columns = calloc(count + 1, sizeof(struct column_builder *));
         builder->column_count = builder->columns ? count : 0;
-        status = builder->columns ? STATUS_OK : refuse_memory(error);
+        status = builder->columns ? STATUS_OK : refuse_memory_for("a table", error);
     }
     if (status == STATUS_OK)
         *opened = builder;
@@ -130,7 +126,7 @@ static enum status name_declare(struct table_builder *builder, struct span *name
         return error->status;
     uint32_t *repeats = list_grow(builder->repeats, position, sizeof *repeats);
     if (!repeats)
-        return refuse_memory(error);
+        return refuse_memory_for("a table", error);
     builder->repeats = repeats;
     repeats[position] = 0;
     size_t size = name->size > 0 ? (size_t)snprintf(room, NAME_SIZE, "%.*s", (int)name->size, name->start)
@@ -185,7 +181,7 @@ static enum status place_find(struct table_builder *builder, struct span name, s
     struct column_builder **columns =
         list_grow((void *)builder->columns, builder->column_count, sizeof(struct column_builder *));
     if (!columns)
-        return refuse_memory(error);
+        return refuse_memory_for("a table", error);
     builder->columns = columns;
     *place = builder->column_count++;
     columns[*place] = NULL;
@@ -223,11 +219,11 @@ enum status table_builder_skip(struct table_builder *builder, struct span name, 
         return error->status;
     struct skipped_column *skipped = list_grow(builder->skipped, builder->skipped_count, sizeof *skipped);
     if (!skipped)
-        return refuse_memory(error);
+        return refuse_memory_for("a table", error);
     builder->skipped = skipped;
     skipped += builder->skipped_count++;
     *skipped = (struct skipped_column){strdup(room), strdup(reason)};
-    return skipped->name && skipped->reason ? STATUS_OK : refuse_memory(error);
+    return skipped->name && skipped->reason ? STATUS_OK : refuse_memory_for("a table", error);
 }
 
 /* ---- The end ---- */

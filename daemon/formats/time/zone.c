@@ -9,6 +9,7 @@
 
 #include "daemon/formats/time/calendar.h"
 #include "daemon/formats/time/zone_file.h"
+#include "daemon/no_memory.h"
 
 #define ZONE_FOLDER "/usr/share/zoneinfo/"
 #define ZONE_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789/_+-"
@@ -37,7 +38,7 @@ static enum status known_add(const char *name, const struct zone *zone, struct e
 {
     struct known_zone *made = malloc(sizeof *made + zone->count * (sizeof *zone->starts + sizeof *zone->offsets));
     if (!made)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for a time zone; try again later");
+        return refuse_memory_for("a time zone", error);
     made->zone = (struct zone){zone->count, made->starts, (int32_t *)(made->starts + zone->count), zone->cycle_end};
     memcpy(made->zone.starts, zone->starts, zone->count * sizeof *zone->starts);
     memcpy(made->zone.offsets, zone->offsets, zone->count * sizeof *zone->offsets);

@@ -4,6 +4,7 @@
 
 #include "daemon/http/pages/pages.h"
 #include "daemon/jobs/reply/document.h"
+#include "daemon/no_memory.h"
 
 #define WEB_FILE(name) ".incbin \"daemon/http/web/" name "\"\n"
 
@@ -57,6 +58,6 @@ enum status web_page(const struct server_context *server, const struct headers *
 {
     (void)server, (void)headers;
     if (!(reply->policy = policy_make()))
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the reply; try again later");
+        return refuse_memory_for("the reply", error);
     return document_print(reply, "text/html; charset=utf-8", web_print, NULL, error);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/http/request/answer.h"
+#include "daemon/no_memory.h"
 
 /* A refused body up to this size is read to its end, which keeps the connection usable. */
 #define DISCARD_MAX ((uint64_t)1 << 20)
@@ -34,8 +35,7 @@ enum status request_body_begin(struct request *request)
 {
     memory_account_use(request->account = memory_account_open(request->server->resources.engine));
     if (!request->account)
-        return fail(&request->error, STATUS_OUT_OF_MEMORY,
-                    "the host has no memory left for the request; try again later");
+        return refuse_memory_for("the request", &request->error);
     const struct coding *coding = NULL;
     enum status status = headers_coding(&request->headers, &coding, &request->error);
     if (status != STATUS_OK)

@@ -10,6 +10,7 @@
 #include "daemon/http/server/route.h"
 #include "daemon/jobs/reply/memory_stream.h"
 #include "daemon/jobs/reply/problem.h"
+#include "daemon/no_memory.h"
 #include "daemon/service/log.h"
 #include "daemon/store/value/precondition.h"
 
@@ -235,7 +236,7 @@ enum MHD_Result respond_with_problem(const struct response_target *target, const
 enum MHD_Result respond_without_memory(const struct response_target *target)
 {
     struct error error;
-    error_set(&error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the request; try again later");
+    refuse_memory_for("the request", &error);
     return respond_with_problem(target, &error);
 }
 

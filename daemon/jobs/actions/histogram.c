@@ -4,6 +4,7 @@
 
 #include "daemon/jobs/actions/actions.h"
 #include "daemon/jobs/actions/result.h"
+#include "daemon/no_memory.h"
 
 static enum status histogram_check(const struct call *call, struct error *error)
 {
@@ -46,9 +47,8 @@ enum status histogram_deliver(const struct call *call, struct array *data, uint3
     };
     struct histogram_result bins = {.counts = malloc(count * sizeof(int64_t)),
                                     .edges = malloc((count + 1) * sizeof(double))};
-    enum status status = bins.counts && bins.edges ? engine_histogram(&request, &bins, error)
-                                                   : fail(error, STATUS_OUT_OF_MEMORY,
-                                                          "the host has no memory left for the bins; try again later");
+    enum status status =
+        bins.counts && bins.edges ? engine_histogram(&request, &bins, error) : refuse_memory_for("the bins", error);
     if (status == STATUS_OK)
         status = bins_deliver(call, &bins, count, reply, error);
     free(bins.counts);

@@ -4,6 +4,7 @@
 
 #include "daemon/jobs/actions/actions.h"
 #include "daemon/jobs/params/argument_lists.h"
+#include "daemon/no_memory.h"
 
 enum status quantiles_find(const struct call *call, struct array *data, const struct segmentation *segmentation,
                            const double *fractions, size_t count, struct result_array *result,
@@ -69,7 +70,7 @@ static enum status quantile_run(struct call *call, struct reply *reply, struct e
         return status;
     double *fractions = malloc(call->parameters.q.count * sizeof *fractions);
     if (!fractions)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the quantiles; try again later");
+        return refuse_memory_for("the quantiles", error);
     fractions_unpack(&call->parameters.q, fractions);
     status = fractions_deliver(call, &segmentation, fractions, reply, error);
     free(fractions);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/formats/output/json_string.h"
+#include "daemon/no_memory.h"
 
 /* Enough for the punctuation beside a name, and the name of a type. */
 #define MEMBER_ROOM 32
@@ -55,7 +56,7 @@ enum status query_json_reply(const struct query_results *results, const char *st
         size += 2 * (JSON_STRING_SIZE(strlen(results->items[i].column.name)) + MEMBER_ROOM);
     char *room = malloc(size);
     if (!room)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the reply; try again later");
+        return refuse_memory_for("the reply", error);
     if (store) {
         rest_write(json_string_write(stpcpy(room, "{\"name\":"), (struct span){store, strlen(store)}), results,
                    &reply->fields);

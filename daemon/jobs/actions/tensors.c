@@ -5,14 +5,10 @@
 #include "daemon/formats/binary/tensor_choice.h"
 #include "daemon/jobs/actions/catalog.h"
 #include "daemon/jobs/reply/document.h"
+#include "daemon/no_memory.h"
 
 #define MAX_RESULTS_BYTES ((off_t)128 << 20)
 #define PIECE_SIZE ((size_t)64 << 10)
-
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the tensors; try again later");
-}
 
 /* ---- A job for each ---- */
 
@@ -41,7 +37,7 @@ static enum status result_print(FILE *stream, const char *name, struct reply *re
     bool printed = key && json_dumpf(key, stream, JSON_ENCODE_ANY) == 0;
     json_decref(key);
     if (!printed)
-        return refuse_memory(error);
+        return refuse_memory_for("the tensors", error);
     fputc(':', stream);
     if (result->body == REPLY_FIELDS)
         fputs(result->fields.text, stream);
@@ -156,7 +152,7 @@ enum status tensors_put(struct call *call, struct reply *reply, struct error *er
     size_t count = archive_count(call->archive);
     struct named_array *arrays = calloc(count, sizeof *arrays);
     if (!arrays)
-        return refuse_memory(error);
+        return refuse_memory_for("the tensors", error);
     enum status status = arrays_load(call, arrays, count, error);
     if (status == STATUS_OK)
         status = arrays_check_quota(call, arrays, count, error);

@@ -5,6 +5,7 @@
 
 #include "daemon/jobs/async/stored_reply.h"
 #include "daemon/jobs/async/tracking.h"
+#include "daemon/no_memory.h"
 #include "daemon/service/log.h"
 
 /* A thread that ends joins the one that ended before it, so only the last is ever left to be joined. */
@@ -25,17 +26,12 @@ struct task {
     struct call call;
 };
 
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for asynchronous jobs; try again later");
-}
-
 enum status background_open(struct job_table *job_table, struct metrics *metrics, struct background **background,
                             struct error *error)
 {
     struct background *made = malloc(sizeof *made);
     if (!made)
-        return refuse_memory(error);
+        return refuse_memory_for("asynchronous jobs", error);
     *made = (struct background){.job_table = job_table, .metrics = metrics};
     pthread_mutex_init(&made->lock, NULL);
     pthread_cond_init(&made->some_ended, NULL);
@@ -168,7 +164,7 @@ static enum status task_start(struct background *background, struct job_entry *e
 {
     struct task *task = malloc(sizeof *task);
     if (!task)
-        return refuse_memory(error);
+        return refuse_memory_for("asynchronous jobs", error);
     task->background = background;
     task->entry = entry;
     task->account = account;

@@ -9,6 +9,7 @@
 #include "daemon/formats/output/scalar.h"
 #include "daemon/jobs/reply/memory_stream.h"
 #include "daemon/jobs/reply/problem.h"
+#include "daemon/no_memory.h"
 
 #define PIECE_SIZE ((size_t)64 << 10)
 
@@ -89,7 +90,7 @@ enum status stored_reply_reserve(const struct call *call, struct stored_reply *s
     stored->room = room_needed(call);
     stored->text = malloc(stored->room);
     if (!stored->text)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the reply; try again later");
+        return refuse_memory_for("the reply", error);
     return STATUS_OK;
 }
 

@@ -7,6 +7,7 @@
 #include "daemon/jobs/batch/batch_group.h"
 #include "daemon/jobs/params/suggestion.h"
 #include "daemon/jobs/reply/document.h"
+#include "daemon/no_memory.h"
 
 static const struct action *const kinds[] = {
     &reduce_action, &scan_action, &quantile_action, &histogram_action, &query_action, &spmv_action, &solve_action, NULL,
@@ -185,7 +186,7 @@ static enum status batch_run(struct call *call, struct reply *reply, struct erro
 {
     struct batch *batch = malloc(sizeof *batch);
     if (!batch)
-        return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the batch; try again later");
+        return refuse_memory_for("the batch", error);
     batch->call = call;
     enum status status = document_print(reply, output_content_type(OUTPUT_JSON), batch_print, &batch, error);
     if (status == STATUS_OK) {

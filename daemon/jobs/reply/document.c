@@ -3,21 +3,17 @@
 #include <stdbool.h>
 
 #include "daemon/jobs/reply/memory_stream.h"
-
-static enum status refuse_memory(struct error *error)
-{
-    return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory left for the reply; try again later");
-}
+#include "daemon/no_memory.h"
 
 enum status document_print(struct reply *reply, const char *content_type, document_printer *print, const void *subject,
                            struct error *error)
 {
     FILE *stream = memory_stream_open(&reply->document);
     if (!stream)
-        return refuse_memory(error);
+        return refuse_memory_for("the reply", error);
     print(stream, subject);
     if (fclose(stream) != 0)
-        return refuse_memory(error);
+        return refuse_memory_for("the reply", error);
     reply->body = REPLY_DOCUMENT;
     reply->content_type = content_type;
     return STATUS_OK;
@@ -39,12 +35,12 @@ static void json_print(FILE *stream, const void *subject)
 enum status document_from_json(struct reply *reply, json_t *value, struct error *error)
 {
     if (!value)
-        return refuse_memory(error);
+        return refuse_memory_for("the reply", error);
     bool whole = false;
     struct json_printing printing = {value, &whole};
     enum status status = document_print(reply, output_content_type(OUTPUT_JSON), json_print, &printing, error);
     json_decref(value);
-    return status == STATUS_OK && !whole ? refuse_memory(error) : status;
+    return status == STATUS_OK && !whole ? refuse_memory_for("the reply", error) : status;
 }
 
 json_t *document_append(json_t *array, json_t *item)

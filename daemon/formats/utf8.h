@@ -2,6 +2,8 @@
 #ifndef DAEMON_FORMATS_UTF8_H
 #define DAEMON_FORMATS_UTF8_H
 
+#include <stdint.h>
+
 #include "daemon/formats/span.h"
 
 /* The bytes of the text's first character, or 0 if it starts with none. The text is not empty. */
@@ -34,6 +36,16 @@ static inline struct span utf8_prefix(struct span text)
 static inline bool utf8_is_valid(struct span text)
 {
     return utf8_prefix(text).size == text.size;
+}
+
+/* Writes up to four bytes, and gives their end. */
+static inline char *utf8_write(char *at, uint32_t point)
+{
+    unsigned more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    *at++ = (char)((const uint8_t[]){0, 0xc0, 0xe0, 0xf0}[more] | point >> 6 * more);
+    while (more-- > 0)
+        *at++ = (char)(0x80 | (point >> 6 * more & 0x3f));
+    return at;
 }
 
 #endif

@@ -3,8 +3,28 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static uint64_t memory_at_start;
+
+struct engine *engine_open_if_present(const struct engine_options *options)
+{
+    struct engine *engine = NULL;
+    struct error error;
+    if (engine_open(options, &engine, &error) == STATUS_OK)
+        return engine;
+    print_message("%s\n", error.detail);
+    assert_true(*options->devices == '0' &&
+                (access("/dev/nvidiactl", F_OK) != 0 || strstr(error.detail, "no CUDA back end")));
+    return NULL;
+}
+
+void engine_close_empty(struct engine *engine)
+{
+    for (unsigned rank = 0; rank < engine_rank_count(engine); rank++)
+        assert_int_equal(engine_describe_rank(engine, rank).memory_used, 0);
+    engine_close(engine);
+}
 
 int fixture_open(void **state)
 {

@@ -21,6 +21,12 @@
 int fixture_open(void **state);
 int fixture_close(void **state);
 
+/* NULL if the devices are GPU 0 and there is none. Any other failure is the test's. */
+struct engine *engine_open_if_present(const struct engine_options *options);
+
+/* Fails the test if a rank still holds memory. */
+void engine_close_empty(struct engine *engine);
+
 /* A copy on the heap with no NUL behind it, so that a sanitizer sees any read past its end. */
 struct span span_alone(const void *bytes, size_t size);
 void span_free(struct span span);

@@ -3,7 +3,6 @@
 #include "tests/unit/numbers_fixture.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "tests/unit/expression_oracle.h"
 
@@ -38,10 +37,7 @@ static int open_engines(void **state)
     const char *devices = *state;
     struct engine_options options = {.devices = devices, .park_after = INFINITY, .cpu_threads = 2};
     options.memory_limit = strchr(devices, ',') ? 8 << 20 : 1 << 30;
-    engines.tested = NULL;
-    if (engine_open(&options, &engines.tested, &error) != STATUS_OK)
-        assert_true(devices[0] == '0' &&
-                    (access("/dev/nvidiactl", F_OK) != 0 || strstr(error.detail, "no CUDA back end")));
+    engines.tested = engine_open_if_present(&options);
     must(engine_open(&(struct engine_options){"cpu", .park_after = INFINITY, .shard_min = UINT64_MAX, .cpu_threads = 1},
                      &engines.reference, &error));
     *state = &engines;
@@ -51,10 +47,8 @@ static int open_engines(void **state)
 static int close_engines(void **state)
 {
     const struct engines *engines = *state;
-    for (unsigned rank = 0; engines->tested && rank < engine_rank_count(engines->tested); rank++)
-        assert_int_equal(engine_describe_rank(engines->tested, rank).memory_used, 0);
     if (engines->tested)
-        engine_close(engines->tested);
+        engine_close_empty(engines->tested);
     engine_close(engines->reference);
     return 0;
 }

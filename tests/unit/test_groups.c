@@ -2,7 +2,6 @@
 #include "tests/unit/numbers_fixture.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "kernels/runtime/communicator.h"
 #include "tests/unit/groups_oracle.h"
@@ -16,21 +15,10 @@ static struct engine *engine_for(void **state, uint64_t memory_limit)
 {
     struct engine_options options = {
         .devices = *state, .park_after = INFINITY, .memory_limit = memory_limit, .cpu_threads = 2};
-    struct engine *engine = NULL;
-    if (engine_open(&options, &engine, &error) == STATUS_OK)
-        return engine;
-    print_message("%s\n", error.detail);
-    assert_true(*options.devices == '0' &&
-                (access("/dev/nvidiactl", F_OK) != 0 || strstr(error.detail, "no CUDA back end")));
-    skip();
-    return NULL;
-}
-
-static void engine_close_empty(struct engine *engine)
-{
-    for (unsigned rank = 0; rank < engine_rank_count(engine); rank++)
-        assert_int_equal(engine_describe_rank(engine, rank).memory_used, 0);
-    engine_close(engine);
+    struct engine *engine = engine_open_if_present(&options);
+    if (!engine)
+        skip();
+    return engine;
 }
 
 /* ---- Data ---- */

@@ -21,13 +21,6 @@ static struct engine *engine_on(const char *devices, uint64_t memory_limit)
     return engine;
 }
 
-static void engine_close_empty(struct engine *engine)
-{
-    for (unsigned rank = 0; rank < engine_rank_count(engine); rank++)
-        assert_int_equal(engine_describe_rank(engine, rank).memory_used, 0);
-    engine_close(engine);
-}
-
 static uint64_t place_in_data(const struct layout *layout, uint64_t place_in_copy)
 {
     uint64_t indices[MAX_DIMENSIONS] = {0}, place = 0;

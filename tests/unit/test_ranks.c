@@ -1,16 +1,12 @@
 /* Ranks that meet: a long checked rehearsal, a rank that never comes, and a barrier that fails its test. Each test
  * runs on CPU ranks and on ranks of GPU 0. BARRIER_ROUNDS sets the length of the GPU's rehearsal. */
-#include <setjmp.h>
-#include <stdarg.h>
+#include "tests/unit/formats_fixture.h"
+
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "kernels/runtime/barriers.h"
 #include "kernels/runtime/communicator.h"
 #include "kernels/runtime/health_monitor.h"
-
-#undef fail
-#include <cmocka.h>
 
 enum { COUNT = 300000, ABSENT_RANK = 1, ROUNDS_A_JOB = 500000 };
 
@@ -31,13 +27,7 @@ static struct engine *open_three_ranks(void **state, enum barrier barrier)
         .cpu_threads = 1,
         .barrier = barrier,
     };
-    struct engine *engine = NULL;
-    if (engine_open(&options, &engine, &error) == STATUS_OK)
-        return engine;
-    print_message("%s\n", error.detail);
-    bool no_gpu = access("/dev/nvidiactl", F_OK) != 0 || strstr(error.detail, "no CUDA back end");
-    assert_true(on_gpu(state) && no_gpu);
-    return NULL;
+    return engine_open_if_present(&options);
 }
 
 static void run_barrier_test(void **state, enum barrier barrier, uint64_t rounds)
@@ -49,8 +39,8 @@ static void run_barrier_test(void **state, enum barrier barrier, uint64_t rounds
     }
     for (uint64_t done = 0; done < rounds; done += ROUNDS_A_JOB) {
         enum stream stream = done / ROUNDS_A_JOB % STREAM_COUNT;
-        if (barriers_self_test(engine, stream, smaller(rounds - done, ROUNDS_A_JOB), clock_now() + 60, &error))
-            fail_msg("%s", error.detail);
+        assert_ok(barriers_self_test(engine, stream, smaller(rounds - done, ROUNDS_A_JOB), clock_now() + 60, &error),
+                  &error);
     }
     print_message("%lu rounds under %s, none wrong\n", (unsigned long)rounds, barrier_name(barrier));
     engine_close(engine);
@@ -75,8 +65,10 @@ static void test_all_blocks_meet_after_every_restart(void **state)
     }
     for (int restart = 0; restart < (on_gpu(state) ? 2000 : 50); restart++) {
         communicator_park(engine);
-        if (barriers_self_test(engine, STREAM_BULK, 2, clock_now() + 10, &error))
-            fail_msg("after %d restarts: %s", restart, error.detail);
+        enum status status = barriers_self_test(engine, STREAM_BULK, 2, clock_now() + 10, &error);
+        if (status != STATUS_OK)
+            print_error("after %d restarts\n", restart);
+        assert_ok(status, &error);
     }
     engine_close(engine);
 }

@@ -77,9 +77,7 @@ static int ranks_open(void **state)
 
 static int ranks_close(void **state)
 {
-    for (unsigned rank = 0; rank < engine_rank_count(*state); rank++)
-        assert_int_equal(engine_describe_rank(*state, rank).memory_used, 0);
-    engine_close(*state);
+    engine_close_empty(*state);
     return 0;
 }
 

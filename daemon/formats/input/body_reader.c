@@ -160,20 +160,6 @@ static enum status npy_begin(struct body_reader *reader, size_t header_size, str
     return elements_begin(reader, layout, header_size, error);
 }
 
-static enum status npy_header_feed(struct body_reader *reader, struct span *chunk, struct error *error)
-{
-    enum status status = held_fill(reader, chunk, NPY_PREAMBLE_SIZE, error);
-    if (status != STATUS_OK || reader->held_size < NPY_PREAMBLE_SIZE)
-        return status;
-    size_t header_size = 0;
-    status = npy_header_measure(reader->held, &header_size, error);
-    if (status == STATUS_OK)
-        status = held_fill(reader, chunk, header_size, error);
-    if (status != STATUS_OK || reader->held_size < header_size)
-        return status;
-    return npy_begin(reader, header_size, error);
-}
-
 /* The chunk starts `offset` bytes into the body. What belongs to other tensors is dropped. */
 static enum status tensor_feed(struct body_reader *reader, struct span chunk, uint64_t offset, struct error *error)
 {
@@ -207,18 +193,29 @@ static enum status tensor_begin(struct body_reader *reader, size_t header_size, 
     return status == STATUS_OK ? tensor_feed(reader, held_text(reader), 0, error) : status;
 }
 
-static enum status tensor_header_feed(struct body_reader *reader, struct span *chunk, struct error *error)
+/* A header whose first bytes tell its size. */
+struct header_format {
+    size_t preamble_size;
+    enum status (*measure)(const char *preamble, size_t *size, struct error *error);
+    enum status (*begin)(struct body_reader *reader, size_t header_size, struct error *error);
+};
+
+static const struct header_format npy_format = {NPY_PREAMBLE_SIZE, npy_header_measure, npy_begin};
+static const struct header_format tensor_format = {SAFETENSORS_PREAMBLE_SIZE, safetensors_measure, tensor_begin};
+
+static enum status header_feed(struct body_reader *reader, const struct header_format *format, struct span *chunk,
+                               struct error *error)
 {
-    enum status status = held_fill(reader, chunk, SAFETENSORS_PREAMBLE_SIZE, error);
-    if (status != STATUS_OK || reader->held_size < SAFETENSORS_PREAMBLE_SIZE)
+    enum status status = held_fill(reader, chunk, format->preamble_size, error);
+    if (status != STATUS_OK || reader->held_size < format->preamble_size)
         return status;
     size_t header_size = 0;
-    status = safetensors_measure(reader->held, &header_size, error);
+    status = format->measure(reader->held, &header_size, error);
     if (status == STATUS_OK)
         status = held_fill(reader, chunk, header_size, error);
     if (status != STATUS_OK || reader->held_size < header_size)
         return status;
-    return tensor_begin(reader, header_size, error);
+    return format->begin(reader, header_size, error);
 }
 
 static enum status mtx_reading_begin(struct body_reader *reader, struct error *error)
@@ -338,9 +335,9 @@ static enum status states_feed(struct body_reader *reader, struct span chunk, bo
     if (reader->state == STATE_DETECT)
         status = detect_feed(reader, &chunk, last, error);
     if (status == STATUS_OK && reader->state == STATE_NPY_HEADER)
-        status = npy_header_feed(reader, &chunk, error);
+        status = header_feed(reader, &npy_format, &chunk, error);
     if (status == STATUS_OK && reader->state == STATE_TENSOR_HEADER)
-        status = tensor_header_feed(reader, &chunk, error);
+        status = header_feed(reader, &tensor_format, &chunk, error);
     if (status != STATUS_OK || chunk.size == 0)
         return status;
     if (reader->state == STATE_TENSOR)

@@ -5,6 +5,7 @@
 
 #include "daemon/formats/block.h"
 #include "daemon/formats/number/json_number.h"
+#include "daemon/formats/utf8.h"
 #include "daemon/no_memory.h"
 
 #define DEPTH_LIMIT 64
@@ -37,15 +38,6 @@ static bool code_point_take(struct cursor *cursor, uint32_t *point)
         return false;
     *point = 0x10000 + ((*point & 0x3ff) << 10 | (low & 0x3ff));
     return true;
-}
-
-static char *utf8_write(char *at, uint32_t point)
-{
-    unsigned more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    *at++ = (char)((const uint8_t[]){0, 0xc0, 0xe0, 0xf0}[more] | point >> 6 * more);
-    while (more-- > 0)
-        *at++ = (char)(0x80 | (point >> 6 * more & 0x3f));
-    return at;
 }
 
 /* No escape is shorter than what it stands for, and none is cut off at the text's end. */

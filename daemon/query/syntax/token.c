@@ -7,6 +7,7 @@
 #include "daemon/count_of.h"
 #include "daemon/formats/chars.h"
 #include "daemon/formats/cursor.h"
+#include "daemon/formats/utf8.h"
 
 struct spelled {
     enum token_kind kind;
@@ -194,15 +195,6 @@ static size_t quotation_size(struct span text)
             return at + 1;
     }
     return 0;
-}
-
-static char *utf8_write(char *at, uint32_t point)
-{
-    unsigned more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    *at++ = (char)(more ? 0xff80 >> more | point >> 6 * more : point);
-    while (more-- > 0)
-        *at++ = (char)(0x80 | (point >> 6 * more & 0x3f));
-    return at;
 }
 
 /* From just after a backslash. As in Python, one that starts no escape stands for itself. NULL for a wrong code. */

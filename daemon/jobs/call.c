@@ -9,12 +9,12 @@
 #include "daemon/formats/input/detect.h"
 #include "daemon/formats/matrix.h"
 #include "daemon/formats/table/table.h"
-#include "daemon/jobs/ipc_operand.h"
-#include "daemon/jobs/matrix_operand.h"
-#include "daemon/jobs/query_operand.h"
+#include "daemon/jobs/call_check.h"
+#include "daemon/jobs/call_operands.h"
+#include "daemon/jobs/call_traits.h"
 #include "daemon/jobs/slice.h"
-#include "daemon/jobs/table_operand.h"
 #include "daemon/no_memory.h"
+#include "daemon/query/query.h"
 
 void call_init(struct call *call, const struct resources *resources, const struct action *action, const char *name,
                enum output output)
@@ -114,128 +114,6 @@ enum status call_move(struct call *call, struct call *moved, struct error *error
     return STATUS_OK;
 }
 
-/* ---- Operands ---- */
-
-static bool call_has_main(const struct call *call)
-{
-    return call->action->scope & SCOPES_BODY;
-}
-
-static bool call_takes_body(const struct call *call)
-{
-    return call_has_main(call) || call->action->scope == SCOPE_BATCH;
-}
-
-static bool call_names_main(const struct call *call)
-{
-    return parameters_have(&call->parameters, call->action->main.parameter) || call->parameters.path ||
-           call->parameters.ipc;
-}
-
-static bool call_needs_no_body(const struct call *call)
-{
-    return call_names_main(call) || call->action->scope == SCOPE_QUERY;
-}
-
-static bool call_wants_matrix(const struct call *call)
-{
-    return call->action->kind == STORED_MATRIX;
-}
-
-static bool call_wants_table(const struct call *call)
-{
-    return call->action->scope & SCOPES_TABLE_INPUT;
-}
-
-static struct table_options call_table_options(const struct call *call)
-{
-    return (struct table_options){call->parameters.columns, call->parameters.types, call->schema};
-}
-
-static struct body_options call_body_options(struct call *call)
-{
-    return (struct body_options){
-        .format = call->parameters.format,
-        .array = main_operand_options(call->action->main, &call->parameters, &call->operands),
-        .table = call_table_options(call),
-        .text = {.header = call->parameters.header,
-                 .decimal = call->parameters.decimal,
-                 .column = call->parameters.column,
-                 .totals = call->parameters.totals,
-                 .has_no_notes = parameters_have(&call->parameters, PARAMETER_NOTES) && !call->parameters.notes},
-        .charset = call->parameters.charset,
-        .tensor = call->parameters.tensor,
-        .max_body = call->resources->max_body,
-        .timeout = call->parameters.timeout,
-        .wants_matrix = call_wants_matrix(call),
-        .wants_table = call_wants_table(call),
-        .wants_envelope = call->action->scope == SCOPE_BATCH,
-    };
-}
-
-static void call_keep(struct call *call, const struct body *body)
-{
-    call->body_is_operand = body->kind != BODY_EMPTY;
-    if (body->kind == BODY_ARRAY)
-        *operands_find(&call->operands, call->action->main.parameter) = body->operand;
-    if (body->kind == BODY_MATRIX)
-        call->parts = body->parts;
-    if (body->kind == BODY_TABLE)
-        call->table = body->table;
-    if (body->kind == BODY_ARCHIVE)
-        call->archive = body->archive;
-}
-
-/* From here on the file counts as the body. */
-static enum status file_take(struct call *call, struct error *error)
-{
-    struct body_options options = call_body_options(call);
-    enum status status = data_file_open(call->resources, call->parameters.path, &options, &call->file, error);
-    if (status != STATUS_OK)
-        return status;
-    if (call->file->located && call->action->streams && call->action->streams(call, &call->file->array))
-        return STATUS_OK;
-    struct body body;
-    status = data_file_load(call->file, call->resources, &body, error);
-    data_file_close(call->file);
-    call->file = NULL;
-    if (status == STATUS_OK)
-        call_keep(call, &body);
-    return status;
-}
-
-static enum status ipc_take(struct call *call, struct error *error)
-{
-    struct main_operand main = call->action->main;
-    struct array_options options = main_operand_options(main, &call->parameters, &call->operands);
-    return ipc_operand_load(call->resources->engine, call->parameters.ipc, &options, call->deadline,
-                            operands_find(&call->operands, main.parameter), error);
-}
-
-static enum status call_load_table(struct call *call, struct error *error)
-{
-    struct table_options options = call_table_options(call);
-    if (!parameters_have(&call->parameters, PARAMETER_DATA))
-        return STATUS_OK;
-    return table_operand_load(call->resources, &call->parameters.data, &options, &call->table, error);
-}
-
-static enum status call_load(struct call *call, struct error *error)
-{
-    const struct parameters *parameters = &call->parameters;
-    if (!call->body_is_operand && !call_names_main(call) && !call_wants_matrix(call)) {
-        const char *name = parameter_name(call->action->main.parameter);
-        return fail(error, STATUS_INVALID, "%s is missing; send an array as the body, or name one with %s=NAME", name,
-                    name);
-    }
-    enum status status = operands_load(call->resources, parameters, call->action->main, &call->operands, error);
-    if (status == STATUS_OK)
-        status = operands_filter_gaps(&call->operands, &call->parameters.where.filter, error);
-    if (status == STATUS_OK && parameters_have(parameters, PARAMETER_MATRIX))
-        status = matrix_operand_load(call->resources, &parameters->matrix, call->deadline, &call->matrix, error);
-    return status;
-}
-
 /* ---- The body ---- */
 
 static void asynchronous_defaults_apply(struct parameters *parameters)
@@ -269,57 +147,6 @@ static void call_set_deadline(struct call *call, double body_ended)
     memory_account_expect(call_working_bytes(call), fmin(timeout, DEFAULT_TIMEOUT_SECONDS), call->deadline);
 }
 
-static enum status every_tensor_check(const struct call *call, struct error *error)
-{
-    const struct parameters *parameters = &call->parameters;
-    if (!tensor_is_every(parameters->tensor))
-        return STATUS_OK;
-    if (!(parameters->scope & (SCOPE_REDUCE | SCOPE_PUT_ARRAY)))
-        return fail(error, STATUS_INVALID, "tensor=* is for /v1/reduce and for a PUT of arrays; name one tensor");
-    if (parameters->store || (parameters->output != OUTPUT_JSON && parameters->scope == SCOPE_REDUCE))
-        return fail(error, STATUS_INVALID,
-                    "tensor=* gives many results, which only a JSON reply holds; name one tensor, or leave out %s",
-                    parameters->store ? "store" : "output");
-    if (precondition_is_given(&call->precondition))
-        return fail(error, STATUS_INVALID, "If-Match and If-None-Match are for one name; name one tensor");
-    return STATUS_OK;
-}
-
-/* NULL if it stores nothing. */
-static const char *call_stored_name(const struct call *call)
-{
-    return call->parameters.store ? call->parameters.store : call_takes_body(call) ? call->name : NULL;
-}
-
-static enum status access_check(const struct call *call, struct error *error)
-{
-    const char *name = call_stored_name(call);
-    return name ? store_check_access(call->resources->store, name, ACCESS_WRITE, error) : STATUS_OK;
-}
-
-/* Refuses before the body what the store would refuse after it. The store checks the precondition again. */
-static enum status storing_check(const struct call *call, struct error *error)
-{
-    const struct parameters *parameters = &call->parameters;
-    struct store *store = call->resources->store;
-    const char *name = call_stored_name(call);
-    if (parameters->persist && !store_is_durable(store))
-        return fail(error, STATUS_INVALID,
-                    "persist=true needs a state-dir, and this daemon has none, so nothing would outlive it; set "
-                    "state-dir, or leave persist out");
-    if (!precondition_is_given(&call->precondition) || !call_takes_body(call))
-        return STATUS_OK;
-    if (parameters->scope == SCOPE_BATCH)
-        return fail(error, STATUS_INVALID,
-                    "If-Match and If-None-Match are for one name, and a batch has none; "
-                    "send the job that stores on its own");
-    /* Only its result tells whether a query stores an array or a table. */
-    if (parameters->store && call_wants_table(call))
-        return STATUS_OK;
-    enum stored_kind kind = parameters->store ? STORED_ARRAY : call->action->kind;
-    return name ? store_check_precondition(store, kind, name, &call->precondition, error) : STATUS_OK;
-}
-
 enum status call_begin(struct call *call, const char *content_type, uint64_t length, struct error *error)
 {
     if (call->name) {
@@ -327,11 +154,11 @@ enum status call_begin(struct call *call, const char *content_type, uint64_t len
         if (status != STATUS_OK)
             return status;
     }
-    if (access_check(call, error) != STATUS_OK)
+    if (call_check_access(call, error) != STATUS_OK)
         return error->status;
     if (call->action->begin && call->action->begin(call, error) != STATUS_OK)
         return error->status;
-    if (storing_check(call, error) != STATUS_OK)
+    if (call_check_storing(call, error) != STATUS_OK)
         return error->status;
     /* Bytes are raw only for a client that has said what they are. */
     if (call->parameters.dtype_implied && media_parse(content_type) == MEDIA_OCTETS)
@@ -353,60 +180,9 @@ enum status call_begin(struct call *call, const char *content_type, uint64_t len
     return body_begin(call->resources->engine, &options, &call->reader, error);
 }
 
-static enum status ipc_check(const struct call *call, struct error *error)
-{
-    const struct parameters *parameters = &call->parameters;
-    enum parameter main = call->action->main.parameter;
-    if (!call->local)
-        return fail(error, STATUS_FORBIDDEN,
-                    "ipc is only for a program on this host, over loopback or a unix socket, with no proxy and with "
-                    "the header Connection: ipc; leave ipc out");
-    if (call_has_main(call) && (parameters->path || parameters_have(parameters, main)))
-        return fail(error, STATUS_INVALID, "%s is given twice, once by ipc; leave one out", parameter_name(main));
-    if (!call_has_main(call) && parameters->output != OUTPUT_JSON)
-        return fail(error, STATUS_INVALID, "ipc takes the values, so output has nothing to write; leave one out");
-    return STATUS_OK;
-}
-
-/* All the parameters must have come. */
-static enum status call_check(const struct call *call, struct error *error)
-{
-    const struct parameters *parameters = &call->parameters;
-    if (parameters->ipc && ipc_check(call, error) != STATUS_OK)
-        return error->status;
-    if (parameters->path && (call->body_is_operand || parameters_have(parameters, call->action->main.parameter)))
-        return fail(error, STATUS_INVALID, "%s is given twice, once by path; leave one out",
-                    parameter_name(call->action->main.parameter));
-    if (call->body_is_operand && call_names_main(call))
-        return fail(error, STATUS_INVALID, "%s is given twice, as a parameter and as the body; leave one out",
-                    parameter_name(call->action->main.parameter));
-    enum format format = call->reader && call->body_is_operand ? body_format(call->reader) : FORMAT_DETECT;
-    if (!parameters->path && options_check_picks(format, parameters->column, parameters->tensor, error) != STATUS_OK)
-        return error->status;
-    if (every_tensor_check(call, error) != STATUS_OK)
-        return error->status;
-    if (parameters_have(parameters, PARAMETER_TTL) && !call_stored_name(call))
-        return fail(error, STATUS_INVALID, "ttl is for what is stored; give store=NAME too, or leave it out");
-    if (call->asynchronous && call->parameters.output != OUTPUT_JSON)
-        return fail(error, STATUS_INVALID,
-                    "with Prefer: respond-async the reply is JSON; give store=NAME in place of output, and then read "
-                    "/v1/arrays/NAME/data with that output");
-    return call->action->check ? call->action->check(call, error) : STATUS_OK;
-}
-
 enum status call_decode(struct call *call, const struct coding *coding, struct error *error)
 {
     return decoder_open(coding, call->resources->max_body, &call->decoder, error);
-}
-
-/* So that an upload far beyond a quota does not take its memory until it ends. */
-static enum status upload_check_quota(const struct call *call, struct error *error)
-{
-    struct store *store = call->resources->store;
-    if (store->user->quota == NO_QUOTA || call->action->scope != SCOPE_PUT_ARRAY)
-        return STATUS_OK;
-    return store_check_quota(store, body_array_bytes(call->reader), store_owned_bytes(store, STORED_ARRAY, call->name),
-                             error);
 }
 
 static enum status plain_feed(void *context, struct span bytes, struct error *error)
@@ -422,7 +198,7 @@ static enum status plain_feed(void *context, struct span bytes, struct error *er
     /* A refusal should not wait for the gigabytes that may follow. */
     call->body_is_operand = true;
     status = call_check(call, error);
-    return status == STATUS_OK ? upload_check_quota(call, error) : status;
+    return status == STATUS_OK ? call_check_quota(call, error) : status;
 }
 
 enum status call_feed(struct call *call, const void *bytes, size_t size, struct error *error)
@@ -485,18 +261,10 @@ enum status call_finish(struct call *call, struct error *error)
     if (status == STATUS_OK)
         status = call_check(call, error);
     if (status == STATUS_OK)
-        status = access_check(call, error);
+        status = call_check_access(call, error);
     if (status == STATUS_OK)
-        status = storing_check(call, error);
-    if (status == STATUS_OK && call->parameters.path)
-        status = file_take(call, error);
-    if (status == STATUS_OK && call->parameters.ipc && call_has_main(call))
-        status = ipc_take(call, error);
-    if (status == STATUS_OK && call_has_main(call))
-        status = call_wants_table(call) ? call_load_table(call, error) : call_load(call, error);
-    if (status == STATUS_OK && call->action->scope == SCOPE_QUERY)
-        status = query_operand_load(call->resources, &call->parameters, call->table, &call->query, error);
-    return status;
+        status = call_check_storing(call, error);
+    return status == STATUS_OK ? call_load_operands(call, error) : status;
 }
 
 /* ---- Running ---- */

@@ -143,9 +143,12 @@ struct memory_account *memory_account_current(void);
  * operand may last, and when all must have ended. */
 void memory_account_expect(uint64_t working_bytes, double timeout, double deadline);
 
-/* Loads that take memory as they go can come to wait only for each other, and one then gets STATUS_BUSY. Once it has
- * released what it made, this waits until there is room for all that it had and wanted, and it may start again. After
- * any other failure this gives the error back. */
+/* Requests that hold memory can come to wait only for each other, and one then gets STATUS_BUSY. This tells that failure
+ * from others. */
+bool memory_account_must_yield(const struct error *error);
+
+/* Once such a request has released what it holds, this waits until there is room for all that it had and wanted, and it
+ * may start again. After any other failure this gives the error back. */
 enum status memory_account_await_turn(struct error *error);
 
 /* Runs a job. An attempt that finds its memory held by other requests gets STATUS_OUT_OF_MEMORY, and must undo what it

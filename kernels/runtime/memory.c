@@ -57,6 +57,11 @@ static void headroom_estimate(struct memory_account *account, const uint64_t *by
     }
 }
 
+static double operand_deadline(const struct memory_account *account)
+{
+    return fmin(account->deadline, clock_now() + account->timeout);
+}
+
 /* An attempt does not wait here, where it may hold locks and other memory. It fails, and notes all that it needs. */
 static enum status room_obtain(struct memory_account *account, const uint64_t *bytes, uint64_t count,
                                struct error *error)
@@ -65,11 +70,12 @@ static enum status room_obtain(struct memory_account *account, const uint64_t *b
     headroom_estimate(account, bytes, count);
     if (memory_may_take(account, bytes))
         return STATUS_OK;
-    FOR_RANKS (rank, communicator_all(account->engine))
-        account->wanted[rank] =
-            bytes[rank] + (account->attempting ? excess(account->held[rank], account->operands[rank]) : 0);
+    FOR_RANKS (rank, communicator_all(account->engine)) {
+        account->wanted[rank] = bytes[rank];
+        account->asked[rank] = account->held[rank] + bytes[rank];
+    }
     if (!account->attempting)
-        return memory_await_credit(account, fmin(account->deadline, clock_now() + account->timeout), error);
+        return memory_await_credit(account, operand_deadline(account), error);
     account->fell_short = true;
     return fail(error, STATUS_OUT_OF_MEMORY, "other requests hold the memory that this one needs; try again");
 }
@@ -89,16 +95,26 @@ static void charge(struct engine *engine, struct memory_account *account, struct
     reservation->account = account ? account->number : 0;
 }
 
-static void account_discharge(const struct engine *engine, const struct reservation *reservation)
+/* Gives the account that held it, or NULL. */
+static struct memory_account *account_discharge(const struct engine *engine, const struct reservation *reservation)
 {
-    for (struct memory_account *each = oldest(engine); each; each = TAILQ_NEXT(each, link)) {
-        if (each->number != reservation->account)
-            continue;
-        FOR_RANKS (rank, communicator_all(engine)) {
-            each->held[rank] -= reservation->bytes[rank];
-            each->operands[rank] = smaller(each->operands[rank], each->held[rank]);
-        }
-        return;
+    struct memory_account *account = oldest(engine);
+    while (account && account->number != reservation->account)
+        account = TAILQ_NEXT(account, link);
+    FOR_RANKS (rank, account ? communicator_all(engine) : 0) {
+        account->held[rank] -= reservation->bytes[rank];
+        account->operands[rank] = smaller(account->operands[rank], account->held[rank]);
+    }
+    return account;
+}
+
+/* Otherwise a waiter would get what the work releases between two steps, and the second would fail as before. */
+static void credit_renew(struct memory_account *account, const uint64_t *released)
+{
+    FOR_RANKS (rank, communicator_all(account->engine)) {
+        uint64_t bytes = smaller(released[rank], excess(account->peak[rank], account->held[rank] + account->credit[rank]));
+        account->credit[rank] += bytes;
+        account->engine->ranks[rank].memory_used += bytes;
     }
 }
 
@@ -125,9 +141,11 @@ void memory_release(struct engine *engine, const struct reservation *reservation
     if (total_of(engine, reservation->bytes) == 0)
         return;
     pthread_mutex_lock(&engine->memory->lock);
-    account_discharge(engine, reservation);
+    struct memory_account *account = account_discharge(engine, reservation);
     FOR_RANKS (rank, communicator_all(engine))
         engine->ranks[rank].memory_used -= reservation->bytes[rank];
+    if (account && account->promised)
+        credit_renew(account, reservation->bytes);
     memory_serve_waiters(engine);
     pthread_mutex_unlock(&engine->memory->lock);
 }
@@ -196,14 +214,6 @@ struct memory_account *memory_account_open(struct engine *engine)
     return account;
 }
 
-static void credit_return(struct memory_account *account)
-{
-    FOR_RANKS (rank, communicator_all(account->engine)) {
-        account->engine->ranks[rank].memory_used -= account->credit[rank];
-        account->credit[rank] = 0;
-    }
-}
-
 void memory_account_close(struct memory_account *account)
 {
     if (!account)
@@ -212,7 +222,7 @@ void memory_account_close(struct memory_account *account)
     memory->open_count--;
     if (account->number) {
         pthread_mutex_lock(&memory->lock);
-        credit_return(account);
+        memory_return_credit(account);
         TAILQ_REMOVE(&memory->accounts, account, link);
         memory_serve_waiters(account->engine);
         pthread_mutex_unlock(&memory->lock);
@@ -240,32 +250,39 @@ void memory_account_expect(uint64_t working_bytes, double timeout, double deadli
     current->deadline = deadline;
 }
 
-enum status memory_account_await_turn(struct error *error)
+/* Work that starts again is promised all that it has needed so far, so each time it gets further. */
+static enum status peak_await(struct memory_account *account, double deadline, struct error *error)
 {
-    struct memory_account *account = current;
-    if (error->status != STATUS_BUSY || !account || total_of(account->engine, account->refused) == 0)
-        return error->status;
     pthread_mutex_lock(&account->engine->memory->lock);
-    credit_return(account);
     FOR_RANKS (rank, communicator_all(account->engine)) {
-        account->wanted[rank] = excess(account->refused[rank], account->held[rank]);
-        account->refused[rank] = account->headroom[rank] = 0;
+        account->peak[rank] += excess(account->asked[rank], account->peak[rank]);
+        account->wanted[rank] = excess(account->peak[rank], account->held[rank]);
+        account->headroom[rank] = 0;
     }
-    enum status status = memory_await_credit(account, fmin(account->deadline, clock_now() + account->timeout), error);
+    account->refused = false;
+    enum status status = memory_await_credit(account, deadline, error);
+    account->promised = status == STATUS_OK;
     pthread_mutex_unlock(&account->engine->memory->lock);
     return status;
 }
 
-/* Each attempt is promised all that any earlier one needed, so each gets further than the last. */
-static enum status attempt_await(struct memory_account *account, uint64_t *needed, double deadline, struct error *error)
+static void peak_forget(struct memory_account *account)
 {
     pthread_mutex_lock(&account->engine->memory->lock);
-    credit_return(account);
-    FOR_RANKS (rank, communicator_all(account->engine))
-        account->wanted[rank] = needed[rank] += excess(account->wanted[rank], needed[rank]);
-    enum status status = memory_await_credit(account, deadline, error);
+    memory_return_credit(account);
+    memset(account->peak, 0, sizeof account->peak);
+    memory_serve_waiters(account->engine);
     pthread_mutex_unlock(&account->engine->memory->lock);
-    return status;
+}
+
+bool memory_account_must_yield(const struct error *error)
+{
+    return error->status == STATUS_BUSY && current && current->refused;
+}
+
+enum status memory_account_await_turn(struct error *error)
+{
+    return memory_account_must_yield(error) ? peak_await(current, operand_deadline(current), error) : error->status;
 }
 
 enum status memory_account_run(memory_attempt *attempt, void *context, double deadline, struct error *error)
@@ -273,21 +290,16 @@ enum status memory_account_run(memory_attempt *attempt, void *context, double de
     struct memory_account *account = current;
     if (!account)
         return attempt(context, error);
-    uint64_t needed[MAX_RANKS] = {0};
     enum status status;
     account->attempting = true;
     do {
-        account->fell_short = false;
+        account->fell_short = account->refused = false;
         status = attempt(context, error);
     } while (status == STATUS_OUT_OF_MEMORY && account->fell_short &&
-             (status = attempt_await(account, needed, deadline, error)) == STATUS_OK);
+             (status = peak_await(account, deadline, error)) == STATUS_OK);
     account->attempting = false;
-    if (total_of(account->engine, needed) > 0) {
-        pthread_mutex_lock(&account->engine->memory->lock);
-        credit_return(account);
-        memory_serve_waiters(account->engine);
-        pthread_mutex_unlock(&account->engine->memory->lock);
-    }
+    if (total_of(account->engine, account->peak) > 0 && !account->refused)
+        peak_forget(account);
     return status;
 }
 

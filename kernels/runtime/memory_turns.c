@@ -88,6 +88,16 @@ static void grant(struct memory_account *account)
     wait_end(account);
 }
 
+void memory_return_credit(struct memory_account *account)
+{
+    FOR_RANKS (rank, communicator_all(account->engine)) {
+        account->engine->ranks[rank].memory_used -= account->credit[rank];
+        account->credit[rank] = 0;
+        account->operands[rank] = smaller(account->operands[rank], account->held[rank]);
+    }
+    account->promised = false;
+}
+
 static void priority_assert(struct memory_account *account, double now)
 {
     uint64_t *priority = account->engine->memory->priority, shortfall = shortfall_of(account, account->wanted);
@@ -135,8 +145,7 @@ static void deadlock_break(struct engine *engine, double now)
     }
     if (!youngest)
         return;
-    FOR_RANKS (rank, holders > 1 && !youngest->attempting ? communicator_all(engine) : 0)
-        youngest->refused[rank] = youngest->held[rank] + youngest->wanted[rank];
+    youngest->refused = holders > 1;
     if (holders > 1)
         error_set(&youngest->outcome, STATUS_BUSY,
                   "the operands of jobs that wait for memory leave none of them room to run; try again");
@@ -179,6 +188,7 @@ static enum status wait_check(double deadline, struct error *error)
 enum status memory_await_credit(struct memory_account *account, double deadline, struct error *error)
 {
     struct memory *memory = account->engine->memory;
+    memory_return_credit(account);
     account->waiting = true;
     account->least_shortfall = UINT64_MAX;
     memory->running_at = clock_now();

@@ -23,7 +23,10 @@ struct memory_account {
     uint64_t credit[MAX_RANKS];   /* granted and counted as used, but in no array yet */
     uint64_t wanted[MAX_RANKS];
     uint64_t headroom[MAX_RANKS]; /* what must remain for its job once it has what it wants */
-    uint64_t refused[MAX_RANKS];  /* what it held and wanted when it was refused to end a deadlock */
+    uint64_t asked[MAX_RANKS];    /* what it held and wanted when it last found no room */
+    uint64_t peak[MAX_RANKS];     /* the most of that which has made its work start again */
+    bool promised;                /* It was granted its peak, and what it releases becomes credit again. */
+    bool refused;                 /* to end a deadlock */
     bool waiting;
     uint64_t least_shortfall;
     double gained_at;
@@ -89,7 +92,10 @@ enum status memory_check_eventually(const struct engine *engine, const struct me
 
 bool memory_may_take(const struct memory_account *account, const uint64_t *bytes);
 
-/* Returns with a credit of what the account wants, or a failure. */
+/* Ends its promise too. */
+void memory_return_credit(struct memory_account *account);
+
+/* Gives up the account's credit, and returns with one of what it wants, or a failure. */
 enum status memory_await_credit(struct memory_account *account, double deadline, struct error *error);
 
 /* Follows every change that may end a wait. */

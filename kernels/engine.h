@@ -143,13 +143,16 @@ struct memory_account *memory_account_current(void);
  * operand may last, and when all must have ended. */
 void memory_account_expect(uint64_t working_bytes, double timeout, double deadline);
 
-/* Requests that hold memory can come to wait only for each other, and one then gets STATUS_BUSY. This tells that failure
- * from others. */
+/* Requests that hold memory can come to wait only for each other, and one then gets STATUS_BUSY. This tells that
+ * failure from others. */
 bool memory_account_must_yield(const struct error *error);
 
 /* Once such a request has released what it holds, this waits until there is room for all that it had and wanted, and it
  * may start again. After any other failure this gives the error back. */
 enum status memory_account_await_turn(struct error *error);
+
+/* Lets others have what such a wait set aside and is not in use, before the thread waits for something else. */
+void memory_account_forgo(void);
 
 /* Runs a job. An attempt that finds its memory held by other requests gets STATUS_OUT_OF_MEMORY, and must undo what it
  * did. It is then made again in its turn, with that memory set aside. */
@@ -180,6 +183,7 @@ void array_unpin(struct array *array);
 enum dtype array_dtype(const struct array *array);
 uint64_t array_count(const struct array *array);
 rank_set array_ranks(const struct array *array);
+bool array_is_in_account(const struct array *array); /* whether the calling thread's account holds its memory */
 
 enum status array_from_values(struct engine *engine, enum dtype dtype, const void *values, uint64_t count,
                               enum lifetime lifetime, struct array **created, struct error *error);
@@ -271,7 +275,8 @@ enum status upload_finish(struct upload *upload, struct array **array, struct er
 void upload_abandon(struct upload *upload); /* NULL is fine. */
 
 /* Takes the ranks' memory from uploads that have stalled. What they have received waits on the host, up to that many
- * bytes for all of them. Any other fails with STATUS_BUSY if it goes on, but only if its memory was awaited. */
+ * bytes for all of them. Any other fails with STATUS_BUSY if it goes on, but only if its memory was awaited. Until the
+ * next call, the same bound holds for uploads of unknown size that must yield their memory. */
 void engine_spill_stalled_uploads(struct engine *engine, uint64_t host_bytes);
 
 /* ---- Jobs ---- */

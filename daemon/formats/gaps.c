@@ -117,6 +117,8 @@ static enum status marker_find(struct engine *engine, struct reader *reader, str
     gaps->marker.natural = gaps->op == OP_MIN   ? greatest_of(*dtype)
                            : gaps->op == OP_MAX ? least_of(*dtype)
                                                 : gaps->op == OP_PROD;
+    array_release(gaps->places); /* of a load that had to start again */
+    gaps->places = NULL;
     struct builder builder;
     builder_begin(&builder, engine, &(struct upload_plan){.dtype = DTYPE_BOOL, .count = reader->all->count});
     for (uint64_t i = 0; integer_reach(reader, i); i++)

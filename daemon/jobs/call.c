@@ -13,6 +13,7 @@
 #include "daemon/jobs/call_operands.h"
 #include "daemon/jobs/call_traits.h"
 #include "daemon/jobs/slice.h"
+#include "daemon/jobs/spill.h"
 #include "daemon/no_memory.h"
 #include "daemon/query/query.h"
 
@@ -296,13 +297,20 @@ static enum status attempt_run(void *context, struct error *error)
     return status;
 }
 
+static enum status attempts_run(struct attempt *attempt, struct error *error)
+{
+    while (memory_account_run(attempt_run, attempt, attempt->call->deadline, error) != STATUS_OK)
+        if (spill_until_turn(attempt->call, error) != STATUS_OK)
+            return error->status;
+    return STATUS_OK;
+}
+
 /* The jobs of a batch each make their own attempts. */
 enum status call_run(struct call *call, struct reply *reply, struct error *error)
 {
     struct attempt attempt = {call, reply, clock_now(), false};
-    enum status status = call->action->scope == SCOPE_BATCH
-                             ? attempt_run(&attempt, error)
-                             : memory_account_run(attempt_run, &attempt, call->deadline, error);
+    enum status status =
+        call->action->scope == SCOPE_BATCH ? attempt_run(&attempt, error) : attempts_run(&attempt, error);
     reply->timing.total = clock_now() - call->began;
     return status;
 }

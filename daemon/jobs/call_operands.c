@@ -4,6 +4,7 @@
 #include "daemon/jobs/ipc_operand.h"
 #include "daemon/jobs/matrix_operand.h"
 #include "daemon/jobs/query_operand.h"
+#include "daemon/jobs/spill.h"
 #include "daemon/jobs/table_operand.h"
 
 static struct table_options call_table_options(const struct call *call)
@@ -71,7 +72,7 @@ static enum status ipc_take(struct call *call, struct error *error)
                             operands_find(&call->operands, main.parameter), error);
 }
 
-static enum status call_load_table(struct call *call, struct error *error)
+static enum status table_load(struct call *call, struct error *error)
 {
     struct table_options options = call_table_options(call);
     if (!parameters_have(&call->parameters, PARAMETER_DATA))
@@ -79,7 +80,7 @@ static enum status call_load_table(struct call *call, struct error *error)
     return table_operand_load(call->resources, &call->parameters.data, &options, &call->table, error);
 }
 
-static enum status call_load(struct call *call, struct error *error)
+static enum status arrays_load(struct call *call, struct error *error)
 {
     const struct parameters *parameters = &call->parameters;
     if (!call->body_is_operand && !call_names_main(call) && !call_wants_matrix(call)) {
@@ -88,20 +89,29 @@ static enum status call_load(struct call *call, struct error *error)
                     name);
     }
     enum status status = operands_load(call->resources, parameters, call->action->main, &call->operands, error);
-    if (status == STATUS_OK)
-        status = operands_filter_gaps(&call->operands, &call->parameters.where.filter, error);
     if (status == STATUS_OK && parameters_have(parameters, PARAMETER_MATRIX))
         status = matrix_operand_load(call->resources, &parameters->matrix, call->deadline, &call->matrix, error);
     return status;
 }
 
+static enum status load_in_turn(struct call *call, enum status (*load)(struct call *, struct error *),
+                                struct error *error)
+{
+    while (load(call, error) != STATUS_OK)
+        if (spill_until_turn(call, error) != STATUS_OK)
+            return error->status;
+    return STATUS_OK;
+}
+
 enum status call_load_operands(struct call *call, struct error *error)
 {
-    enum status status = call->parameters.path ? file_take(call, error) : STATUS_OK;
+    enum status status = call->parameters.path ? load_in_turn(call, file_take, error) : STATUS_OK;
     if (status == STATUS_OK && call->parameters.ipc && call_has_main(call))
         status = ipc_take(call, error);
     if (status == STATUS_OK && call_has_main(call))
-        status = call_wants_table(call) ? call_load_table(call, error) : call_load(call, error);
+        status = load_in_turn(call, call_wants_table(call) ? table_load : arrays_load, error);
+    if (status == STATUS_OK)
+        status = operands_filter_gaps(&call->operands, &call->parameters.where.filter, error);
     if (status == STATUS_OK && call->action->scope == SCOPE_QUERY)
         status = query_operand_load(call->resources, &call->parameters, call->table, &call->query, error);
     return status;

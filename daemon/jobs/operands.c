@@ -159,7 +159,7 @@ enum status operands_load(const struct resources *resources, const struct parame
     for (const struct operand_entry *entry = operand_table; entry < table_end; entry++) {
         struct shaped_array *array = entry_loaded(entry, operands);
         enum status status = STATUS_OK;
-        if (parameters_have(parameters, entry->parameter))
+        if (parameters_have(parameters, entry->parameter) && !array->array)
             status = operand_load(resources, entry_given(entry, parameters),
                                   entry->parameter == main.parameter ? main_operand_options(main, parameters, operands)
                                                                      : entry_options(entry, parameters),

@@ -57,7 +57,7 @@ struct array_options main_operand_options(struct main_operand main, const struct
 /* Once they are loaded, has `where` leave out what marks the gaps. */
 enum status operands_filter_gaps(const struct operands *operands, struct filter *where, struct error *error);
 
-/* Loads all that the parameters give, and checks the shapes of those and of any that were there before.
+/* Loads those that the parameters give and that are not there yet, and checks the shapes of all.
  * The caller releases the operands, even after a failure. */
 enum status operands_load(const struct resources *resources, const struct parameters *parameters,
                           struct main_operand main, struct operands *operands, struct error *error);

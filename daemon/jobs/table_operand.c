@@ -55,8 +55,8 @@ static enum status stored_feed(struct store *store, const char *name, struct tab
     return status;
 }
 
-static enum status table_load(const struct resources *resources, const struct operand *operand,
-                              const struct table_options *options, struct table **table, struct error *error)
+enum status table_operand_load(const struct resources *resources, const struct operand *operand,
+                               const struct table_options *options, struct table **table, struct error *error)
 {
     struct table_builder *builder = NULL;
     uint64_t rows = 0;
@@ -68,13 +68,4 @@ static enum status table_load(const struct resources *resources, const struct op
         status = table_builder_finish(builder, rows, table, error);
     table_builder_close(builder);
     return status;
-}
-
-enum status table_operand_load(const struct resources *resources, const struct operand *operand,
-                               const struct table_options *options, struct table **table, struct error *error)
-{
-    while (table_load(resources, operand, options, table, error) != STATUS_OK)
-        if (memory_account_await_turn(error) != STATUS_OK)
-            return error->status;
-    return STATUS_OK;
 }

@@ -317,6 +317,11 @@ rank_set array_ranks(const struct array *array)
     return array->ranks;
 }
 
+bool array_is_in_account(const struct array *array)
+{
+    return array->owner ? array_is_in_account(array->owner) : memory_is_in_account(array->engine, &array->reservation);
+}
+
 uint64_t array_bytes(const struct array *array)
 {
     return array->count * dtype_table[array->dtype].bytes;

@@ -55,7 +55,7 @@ struct upload {
 struct uploads {
     pthread_mutex_t lock;
     LIST_HEAD(, upload) list;
-    _Atomic uint64_t spilled;
+    _Atomic uint64_t spilled, spill_limit;
 };
 
 static enum status refuse_memory(struct error *error)
@@ -278,11 +278,11 @@ static enum status pieces_read(struct upload *upload, char *bytes, struct error 
 }
 
 /* Elements in Fortran order lie all over the array, so such an upload can only be dropped. */
-static void upload_spill(struct upload *upload, uint64_t host_bytes)
+static void upload_spill(struct upload *upload)
 {
     struct uploads *uploads = upload->engine->uploads;
     struct error unreported;
-    if (upload->fortran.dimensions <= 1 && uploads->spilled + upload->received <= host_bytes)
+    if (upload->fortran.dimensions <= 1 && uploads->spilled + upload->received <= uploads->spill_limit)
         upload->backlog = malloc(upload->received + progress_bytes(upload));
     if (upload->backlog) {
         upload->dropped = pieces_read(upload, upload->backlog, &unreported) != STATUS_OK;
@@ -294,6 +294,20 @@ static void upload_spill(struct upload *upload, uint64_t host_bytes)
     if (upload->backlog || upload->dropped)
         pieces_release(upload);
     upload->progress_at = clock_now();
+}
+
+/* After a failure. True if that was for other requests' sake, and the upload has waited on the host for its turn and is
+ * back in one piece, with room for `more` bytes. */
+static bool upload_yield(struct upload *upload, size_t more, struct error *error)
+{
+    if (!upload->last || !memory_account_must_yield(error))
+        return false;
+    upload_spill(upload);
+    if (upload->last || memory_account_await_turn(error) != STATUS_OK)
+        return false;
+    enum status status = backlog_send(upload, more, error);
+    memory_account_forgo();
+    return status == STATUS_OK;
 }
 
 /* Gives it locked. One that is busy has not stalled. */
@@ -315,8 +329,9 @@ static struct upload *stalled_find(struct uploads *uploads)
 
 void engine_spill_stalled_uploads(struct engine *engine, uint64_t host_bytes)
 {
+    engine->uploads->spill_limit = host_bytes;
     for (struct upload *upload; (upload = stalled_find(engine->uploads)); pthread_mutex_unlock(&upload->lock))
-        upload_spill(upload, host_bytes);
+        upload_spill(upload);
 }
 
 /* ---- An upload ---- */
@@ -357,6 +372,8 @@ static enum status ranks_write(struct upload *upload, const void *bytes, size_t 
         return backlog_add(upload, bytes, size, error);
     enum status status = backlog_send(upload, size, error);
     if (status == STATUS_OK)
+        status = pieces_write(upload, bytes, size, error);
+    if (status != STATUS_OK && upload_yield(upload, size, error))
         status = pieces_write(upload, bytes, size, error);
     if (moving) {
         upload->received_at_progress = upload->received + size;
@@ -405,6 +422,8 @@ enum status upload_finish(struct upload *upload, struct array **array, struct er
     if (upload->on_host)
         *array = array_retain(upload->on_host);
     else
+        status = ranks_finish(upload, array, error);
+    if (status != STATUS_OK && upload_yield(upload, 0, error))
         status = ranks_finish(upload, array, error);
     pieces_release(upload);
     pthread_mutex_unlock(&upload->lock);

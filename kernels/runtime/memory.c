@@ -112,7 +112,8 @@ static struct memory_account *account_discharge(const struct engine *engine, con
 static void credit_renew(struct memory_account *account, const uint64_t *released)
 {
     FOR_RANKS (rank, communicator_all(account->engine)) {
-        uint64_t bytes = smaller(released[rank], excess(account->peak[rank], account->held[rank] + account->credit[rank]));
+        uint64_t bytes =
+            smaller(released[rank], excess(account->peak[rank], account->held[rank] + account->credit[rank]));
         account->credit[rank] += bytes;
         account->engine->ranks[rank].memory_used += bytes;
     }
@@ -196,6 +197,14 @@ struct room memory_room(const struct engine *engine, unsigned rank)
     return room;
 }
 
+bool memory_is_in_account(const struct engine *engine, const struct reservation *reservation)
+{
+    pthread_mutex_lock(&engine->memory->lock);
+    bool held = current && current->number && reservation->account == current->number;
+    pthread_mutex_unlock(&engine->memory->lock);
+    return held;
+}
+
 bool memory_is_awaited(const struct engine *engine)
 {
     return engine->memory->waiting_count > 0;
@@ -266,8 +275,11 @@ static enum status peak_await(struct memory_account *account, double deadline, s
     return status;
 }
 
-static void peak_forget(struct memory_account *account)
+void memory_account_forgo(void)
 {
+    struct memory_account *account = current;
+    if (!account || total_of(account->engine, account->peak) == 0)
+        return;
     pthread_mutex_lock(&account->engine->memory->lock);
     memory_return_credit(account);
     memset(account->peak, 0, sizeof account->peak);
@@ -298,8 +310,8 @@ enum status memory_account_run(memory_attempt *attempt, void *context, double de
     } while (status == STATUS_OUT_OF_MEMORY && account->fell_short &&
              (status = peak_await(account, deadline, error)) == STATUS_OK);
     account->attempting = false;
-    if (total_of(account->engine, account->peak) > 0 && !account->refused)
-        peak_forget(account);
+    if (!account->refused)
+        memory_account_forgo();
     return status;
 }
 

@@ -33,6 +33,7 @@ struct room {
 
 struct room memory_room(const struct engine *engine, unsigned rank);
 
+bool memory_is_in_account(const struct engine *engine, const struct reservation *reservation);
 bool memory_is_awaited(const struct engine *engine);
 bool memory_is_restoring(const struct engine *engine);
 

@@ -119,7 +119,7 @@ static bool fits_beside(const struct memory_account *account, const uint64_t *ke
 }
 
 /* Waiters keep their operands, so they can come to wait only for each other. Then the youngest is refused, and one that
- * is still loading before any job, since a table's load can start again. Operands that have been deleted from the store
+ * is still loading before any job, since it loses the least work. Operands that have been deleted from the store
  * are in no account, so it is also a deadlock if no request runs at all. */
 static void deadlock_break(struct engine *engine, double now)
 {

@@ -137,8 +137,8 @@ bool table_format_reads_files(enum format format)
     return readers[format] && readers[format]->read_file;
 }
 
-static enum status file_load(struct engine *engine, int descriptor, const struct body_options *options,
-                             struct body *body, struct error *error)
+enum status table_file_read(struct engine *engine, int descriptor, const struct body_options *options,
+                            struct body *body, struct error *error)
 {
     struct table_builder *builder = NULL;
     uint64_t rows = 0;
@@ -150,15 +150,6 @@ static enum status file_load(struct engine *engine, int descriptor, const struct
         status = body_make(builder, rows, options, body, error);
     table_builder_close(builder);
     return status;
-}
-
-enum status table_file_read(struct engine *engine, int descriptor, const struct body_options *options,
-                            struct body *body, struct error *error)
-{
-    while (file_load(engine, descriptor, options, body, error) != STATUS_OK)
-        if (memory_account_await_turn(error) != STATUS_OK)
-            return error->status;
-    return STATUS_OK;
 }
 
 enum status table_producer_begin(struct table *table, enum output output, struct producer *producer,

@@ -435,6 +435,11 @@ enum status dictionary_charge(struct dictionary *dictionary, struct engine *engi
     return status;
 }
 
+void dictionary_discharge(struct dictionary *dictionary)
+{
+    array_release(atomic_exchange(&dictionary->pool->charge, NULL));
+}
+
 uint64_t dictionary_charged_bytes(const struct dictionary *dictionary)
 {
     return array_held_bytes(dictionary->pool->charge);

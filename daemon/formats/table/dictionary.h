@@ -58,6 +58,7 @@ uint64_t dictionary_held(const struct dictionary *dictionary);
 
 /* Has that count against memory-limit, until it grows. Pins are as an array's, for one that has been charged. */
 enum status dictionary_charge(struct dictionary *dictionary, struct engine *engine, struct error *error);
+void dictionary_discharge(struct dictionary *dictionary);
 uint64_t dictionary_charged_bytes(const struct dictionary *dictionary);
 void dictionary_pin(struct dictionary *dictionary);
 void dictionary_unpin(struct dictionary *dictionary);

@@ -98,7 +98,7 @@ static enum status arrays_align(struct table *table, struct error *error)
     return status;
 }
 
-static enum status host_memory_charge(struct table *table, struct error *error)
+enum status table_charge(struct table *table, struct error *error)
 {
     uint64_t bytes = table->column_count * sizeof *table->columns + 2 * dictionary_held(table->names);
     for (size_t i = 0; i < table->skipped_count; i++)
@@ -108,6 +108,15 @@ static enum status host_memory_charge(struct table *table, struct error *error)
         if (table->columns[i].dictionary)
             status = dictionary_charge(table->columns[i].dictionary, table->engine, error);
     return status;
+}
+
+void table_discharge(struct table *table)
+{
+    array_release(table->charge);
+    table->charge = NULL;
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].dictionary)
+            dictionary_discharge(table->columns[i].dictionary);
 }
 
 static enum status table_hand_over(struct table *table, enum status status, struct table **made)
@@ -127,7 +136,7 @@ enum status table_complete(struct table *table, enum status so_far, struct table
         status = arrays_align(table, error);
     }
     if (status == STATUS_OK)
-        status = host_memory_charge(table, error);
+        status = table_charge(table, error);
     return table_hand_over(table, status, completed);
 }
 

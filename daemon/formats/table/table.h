@@ -45,6 +45,11 @@ enum status table_begin(struct engine *engine, const struct table_parts *parts, 
 /* Hands the table over if all went well `so_far` and now; else releases it. */
 enum status table_complete(struct table *table, enum status so_far, struct table **completed, struct error *error);
 
+/* Its description and dictionaries count against memory-limit once it is complete. These stop and resume that, for a
+ * table that shares no dictionary with a stored one. */
+void table_discharge(struct table *table);
+enum status table_charge(struct table *table, struct error *error);
+
 struct table *table_retain(struct table *table);
 void table_release(struct table *table); /* NULL is fine. */
 

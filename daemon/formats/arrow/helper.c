@@ -22,7 +22,7 @@
 
 static pthread_mutex_t turns_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t turn_ended = PTHREAD_COND_INITIALIZER;
-static unsigned turns_taken;
+static unsigned turns_taken, writers;
 
 static const char *noun(const struct helper *helper)
 {
@@ -36,15 +36,23 @@ static const char *verb(const struct helper *helper)
 
 /* ---- Starting and ending ---- */
 
+/* Readers keep their turns while they wait for memory, which a reply holds until it is written. */
+static bool turn_is_free(const struct helper *helper)
+{
+    return turns_taken < MOST_HELPERS || (helper->job.writes && writers == 0);
+}
+
 static enum status turn_take(struct helper *helper, struct error *error)
 {
     struct timespec until = clock_timespec(clock_now() + helper->job.timeout);
     pthread_mutex_lock(&turns_lock);
-    while (turns_taken == MOST_HELPERS &&
-           pthread_cond_clockwait(&turn_ended, &turns_lock, CLOCK_MONOTONIC, &until) == 0)
+    if (!turn_is_free(helper))
+        memory_account_forgo();
+    while (!turn_is_free(helper) && pthread_cond_clockwait(&turn_ended, &turns_lock, CLOCK_MONOTONIC, &until) == 0)
         continue;
-    helper->has_turn = turns_taken < MOST_HELPERS;
+    helper->has_turn = turn_is_free(helper);
     turns_taken += helper->has_turn;
+    writers += helper->has_turn && helper->job.writes;
     pthread_mutex_unlock(&turns_lock);
     if (!helper->has_turn)
         return fail(error, STATUS_BUSY, "%d other Parquet or Arrow files are being read or written; try again later",
@@ -148,7 +156,8 @@ void helper_close(struct helper *helper)
         close(helper->channels[i]);
     pthread_mutex_lock(&turns_lock);
     turns_taken -= helper->has_turn;
-    pthread_cond_signal(&turn_ended);
+    writers -= helper->has_turn && helper->job.writes;
+    pthread_cond_broadcast(&turn_ended);
     pthread_mutex_unlock(&turns_lock);
 }
 

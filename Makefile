@@ -78,7 +78,8 @@ CCCL := build/cccl-3.6
 SHARED_ENGINE := $(BUILD)/lib/libengine.so
 FUZZER := $(BUILD)/fuzz/fuzzer
 FUZZ_SOURCES := $(filter %.c,$(call sources,tests/fuzz daemon/formats daemon/query)) daemon/service/address.c \
-                $(wildcard daemon/jobs/params/*.c) $(addprefix daemon/jobs/,call.c call_check.c call_operands.c ipc_operand.c operands.c table_operand.c reply/problem.c) \
+                $(wildcard daemon/jobs/params/*.c daemon/jobs/call/call*.c) daemon/jobs/reply/problem.c \
+                $(addprefix daemon/jobs/operands/,ipc_operand.c operands.c table_operand.c) \
                 $(addprefix daemon/http/server/,headers.c unescape.c) daemon/store/value/precondition.c \
                 daemon/service/config/setting_values.c daemon/service/config/cluster.c client/command/value.c
 FUZZ_OBJECTS := $(patsubst %,$(BUILD)/fuzz/%.o,$(FUZZ_SOURCES))

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "daemon/formats/table/table.h"
-#include "daemon/jobs/table_operand.h"
+#include "daemon/jobs/operands/table_operand.h"
 #include "daemon/query/query.h"
 #include "tests/fuzz/request.h"
 #include "tests/fuzz/targets.h"

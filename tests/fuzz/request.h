@@ -3,7 +3,7 @@
 #define TESTS_FUZZ_REQUEST_H
 
 #include "daemon/formats/codec/coding.h"
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 
 #define CUTS_NONE 0
 #define CUTS_EVERYWHERE 1

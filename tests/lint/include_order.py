@@ -66,7 +66,9 @@ NUMBERS = ("daemon/formats/number/", *FORMATS_BASE)
 TABLES = ("daemon/formats/table/", "daemon/formats/time/", *NUMBERS)
 BELOW_HTTP = ("daemon/jobs/", "daemon/formats/", "daemon/store/", "daemon/service/", *DAEMON_BASE)
 BELOW_JOBS = ("daemon/formats/", "daemon/store/", "daemon/service/load.h", *DAEMON_BASE)
-CALLS = (*headers_in("daemon/jobs"), "daemon/jobs/params/", "daemon/jobs/reply/", "daemon/query/query.h", *BELOW_JOBS)
+RESOURCES = (*headers_in("daemon/jobs"), *BELOW_JOBS)
+OPERANDS = ("daemon/jobs/operands/", "daemon/jobs/params/", "daemon/query/query.h", *RESOURCES)
+CALLS = ("daemon/jobs/call/", "daemon/jobs/reply/", *OPERANDS)
 QUERY_BASE = ("daemon/query/arena.h", "daemon/query/place.h", *FORMATS_BASE)
 
 # What each part may include of the project. A file belongs to the first part whose name it starts with.
@@ -87,7 +89,9 @@ ALLOWED = {
     "daemon/jobs/actions/": ("daemon/jobs/actions/", *CALLS),
     "daemon/jobs/async/": ("daemon/jobs/async/", "daemon/jobs/actions/", "daemon/service/", *CALLS),
     "daemon/jobs/batch/": ("daemon/jobs/batch/", "daemon/jobs/actions/", "daemon/service/", *CALLS),
-    "daemon/jobs/": CALLS,
+    "daemon/jobs/call/": CALLS,
+    "daemon/jobs/operands/": OPERANDS,
+    "daemon/jobs/": RESOURCES,
     "daemon/query/syntax/": ("daemon/query/syntax/", *QUERY_BASE),
     "daemon/query/plan/": ("daemon/query/plan/", *QUERY_BASE),
     "daemon/query/check/": (

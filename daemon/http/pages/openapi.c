@@ -5,7 +5,7 @@
 #include "daemon/formats/json/tree.h"
 #include "daemon/http/pages/openapi_schemas.h"
 #include "daemon/http/pages/pages.h"
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 #include "daemon/jobs/reply/document.h"
 
 #define PATH_TEXT_SIZE 128

@@ -3,7 +3,7 @@
 #define DAEMON_HTTP_SERVER_CONTEXT_H
 
 #include "daemon/http/server/queue.h"
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 #include "daemon/service/config/settings.h"
 #include "daemon/service/load.h"
 #include "daemon/service/metrics/metrics.h"

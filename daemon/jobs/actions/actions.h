@@ -2,7 +2,7 @@
 #ifndef DAEMON_JOBS_ACTIONS_ACTIONS_H
 #define DAEMON_JOBS_ACTIONS_ACTIONS_H
 
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 
 extern const struct action reduce_action;
 extern const struct action scan_action;

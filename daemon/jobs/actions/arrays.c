@@ -3,7 +3,7 @@
 #include "daemon/jobs/actions/catalog.h"
 #include "daemon/jobs/actions/result.h"
 #include "daemon/jobs/actions/tensors.h"
-#include "daemon/jobs/ipc_operand.h"
+#include "daemon/jobs/operands/ipc_operand.h"
 
 static enum status put_run(struct call *call, struct reply *reply, struct error *error)
 {

@@ -2,7 +2,7 @@
 #ifndef DAEMON_JOBS_ACTIONS_CATALOG_H
 #define DAEMON_JOBS_ACTIONS_CATALOG_H
 
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 
 /* What describes the value. NULL without memory. */
 json_t *catalog_entry(const struct engine *engine, const char *name, const struct stored *value);

@@ -2,7 +2,7 @@
 #include "daemon/formats/matrix.h"
 #include "daemon/jobs/actions/actions.h"
 #include "daemon/jobs/actions/catalog.h"
-#include "daemon/jobs/matrix_operand.h"
+#include "daemon/jobs/operands/matrix_operand.h"
 
 static enum status put_check(const struct call *call, struct error *error)
 {

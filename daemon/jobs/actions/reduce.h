@@ -2,7 +2,7 @@
 #ifndef DAEMON_JOBS_ACTIONS_REDUCE_H
 #define DAEMON_JOBS_ACTIONS_REDUCE_H
 
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 
 /* Whether the call reduces a whole array and stores nothing. */
 bool reduce_is_plain(const struct call *call);

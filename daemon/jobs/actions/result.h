@@ -2,8 +2,8 @@
 #ifndef DAEMON_JOBS_ACTIONS_RESULT_H
 #define DAEMON_JOBS_ACTIONS_RESULT_H
 
-#include "daemon/jobs/call.h"
-#include "daemon/jobs/slice.h"
+#include "daemon/jobs/call/call.h"
+#include "daemon/jobs/operands/slice.h"
 
 struct result_array {
     struct array *values;

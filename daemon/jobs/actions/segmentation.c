@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/count_of.h"
-#include "daemon/jobs/slice.h"
+#include "daemon/jobs/operands/slice.h"
 
 enum status segmentation_check(const struct parameters *parameters, struct error *error)
 {

@@ -2,7 +2,7 @@
 #ifndef DAEMON_JOBS_ACTIONS_SEGMENTATION_H
 #define DAEMON_JOBS_ACTIONS_SEGMENTATION_H
 
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 
 struct segmentation {
     bool whole;               /* The data is one piece, and the rest of this is not set. */

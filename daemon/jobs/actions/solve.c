@@ -1,6 +1,6 @@
 #include "daemon/jobs/actions/actions.h"
 #include "daemon/jobs/actions/result.h"
-#include "daemon/jobs/matrix_operand.h"
+#include "daemon/jobs/operands/matrix_operand.h"
 
 #define WATCH_SECONDS 0.025
 

@@ -1,6 +1,6 @@
 #include "daemon/jobs/actions/actions.h"
 #include "daemon/jobs/actions/result.h"
-#include "daemon/jobs/matrix_operand.h"
+#include "daemon/jobs/operands/matrix_operand.h"
 
 static enum status spmv_check(const struct call *call, struct error *error)
 {

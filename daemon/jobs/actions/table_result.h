@@ -2,7 +2,7 @@
 #ifndef DAEMON_JOBS_ACTIONS_TABLE_RESULT_H
 #define DAEMON_JOBS_ACTIONS_TABLE_RESULT_H
 
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 
 /* Makes the table the reply's body. The caller may describe it in the reply's fields, and then sets `fields_aside`. */
 enum status table_result_write(const struct call *call, struct table *table, struct reply *reply, struct error *error);

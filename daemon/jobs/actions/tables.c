@@ -3,7 +3,7 @@
 #include "daemon/jobs/actions/actions.h"
 #include "daemon/jobs/actions/catalog.h"
 #include "daemon/jobs/actions/table_result.h"
-#include "daemon/jobs/slice.h"
+#include "daemon/jobs/operands/slice.h"
 
 static enum status refuse_missing(struct error *error)
 {

@@ -2,7 +2,7 @@
 #ifndef DAEMON_JOBS_ACTIONS_TENSORS_H
 #define DAEMON_JOBS_ACTIONS_TENSORS_H
 
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 
 /* Runs the call's action on each, and replies with {"results": {TENSOR: reply, ...}}. One failure fails all. */
 enum status tensors_run_each(struct call *call, struct reply *reply, struct error *error);

@@ -3,7 +3,7 @@
 #define DAEMON_JOBS_ASYNC_BACKGROUND_H
 
 #include "daemon/jobs/async/job_table.h"
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 #include "daemon/service/metrics/metrics.h"
 
 #define JOB_LOCATION_PREFIX "/v1/jobs/"

@@ -3,7 +3,7 @@
 #ifndef DAEMON_JOBS_ASYNC_JOB_TABLE_H
 #define DAEMON_JOBS_ASYNC_JOB_TABLE_H
 
-#include "daemon/jobs/progress.h"
+#include "daemon/jobs/call/progress.h"
 #include "daemon/user.h"
 #include "kernels/engine.h"
 

@@ -3,7 +3,7 @@
 #define DAEMON_JOBS_ASYNC_STORED_REPLY_H
 
 #include "daemon/jobs/async/job_table.h"
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 
 /* How many replies the job table keeps, of what size in all, and for how long. */
 #define KEPT_JOBS 1024

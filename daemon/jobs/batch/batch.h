@@ -2,7 +2,7 @@
 #ifndef DAEMON_JOBS_BATCH_BATCH_H
 #define DAEMON_JOBS_BATCH_BATCH_H
 
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 
 #define MAX_BATCH_JOBS 10000
 

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 
 /* A result with values that would take the list past this size gives way to a problem. */
 #define MAX_BATCH_REPLY_BYTES ((size_t)128 << 20)

@@ -1,6 +1,6 @@
 /* The query that a call's parameters give, with the data that it names. */
-#ifndef DAEMON_JOBS_QUERY_OPERAND_H
-#define DAEMON_JOBS_QUERY_OPERAND_H
+#ifndef DAEMON_JOBS_OPERANDS_QUERY_OPERAND_H
+#define DAEMON_JOBS_OPERANDS_QUERY_OPERAND_H
 
 #include "daemon/jobs/params/parameters.h"
 #include "daemon/jobs/resources.h"

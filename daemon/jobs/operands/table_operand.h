@@ -1,6 +1,6 @@
 /* The table that `data` gives: written out in JSON, or a stored one by name. */
-#ifndef DAEMON_JOBS_TABLE_OPERAND_H
-#define DAEMON_JOBS_TABLE_OPERAND_H
+#ifndef DAEMON_JOBS_OPERANDS_TABLE_OPERAND_H
+#define DAEMON_JOBS_OPERANDS_TABLE_OPERAND_H
 
 #include "daemon/jobs/params/parameters.h"
 #include "daemon/jobs/resources.h"

@@ -1,6 +1,6 @@
-#include "daemon/jobs/call_check.h"
+#include "daemon/jobs/call/call_check.h"
 
-#include "daemon/jobs/call_traits.h"
+#include "daemon/jobs/call/call_traits.h"
 
 /* NULL if it stores nothing. */
 static const char *call_stored_name(const struct call *call)

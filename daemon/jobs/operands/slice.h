@@ -1,9 +1,9 @@
 /* How `start` and `stop` take rows of the first axis. */
-#ifndef DAEMON_JOBS_SLICE_H
-#define DAEMON_JOBS_SLICE_H
+#ifndef DAEMON_JOBS_OPERANDS_SLICE_H
+#define DAEMON_JOBS_OPERANDS_SLICE_H
 
 #include "daemon/formats/binary/file_array.h"
-#include "daemon/jobs/operands.h"
+#include "daemon/jobs/operands/operands.h"
 
 struct rows {
     uint64_t first, count;

@@ -1,4 +1,4 @@
-#include "daemon/jobs/spill.h"
+#include "daemon/jobs/call/spill.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

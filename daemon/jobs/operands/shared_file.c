@@ -1,4 +1,4 @@
-#include "daemon/jobs/shared_file.h"
+#include "daemon/jobs/operands/shared_file.h"
 
 #include <errno.h>
 #include <stdlib.h>

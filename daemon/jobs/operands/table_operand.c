@@ -1,4 +1,4 @@
-#include "daemon/jobs/table_operand.h"
+#include "daemon/jobs/operands/table_operand.h"
 
 #include "daemon/formats/json/table_reader.h"
 #include "daemon/formats/table/row_reader.h"

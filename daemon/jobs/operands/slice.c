@@ -1,4 +1,4 @@
-#include "daemon/jobs/slice.h"
+#include "daemon/jobs/operands/slice.h"
 
 bool slice_is_given(const struct parameters *parameters)
 {

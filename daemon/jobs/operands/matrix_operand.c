@@ -1,4 +1,4 @@
-#include "daemon/jobs/matrix_operand.h"
+#include "daemon/jobs/operands/matrix_operand.h"
 
 #include "daemon/count_of.h"
 #include "daemon/formats/matrix.h"

@@ -1,6 +1,6 @@
 /* How far a job that iterates has come. */
-#ifndef DAEMON_JOBS_PROGRESS_H
-#define DAEMON_JOBS_PROGRESS_H
+#ifndef DAEMON_JOBS_CALL_PROGRESS_H
+#define DAEMON_JOBS_CALL_PROGRESS_H
 
 #include <stdint.h>
 

@@ -1,8 +1,8 @@
 /* The ways in which a request gives a matrix. The caller releases each one that is made. */
-#ifndef DAEMON_JOBS_MATRIX_OPERAND_H
-#define DAEMON_JOBS_MATRIX_OPERAND_H
+#ifndef DAEMON_JOBS_OPERANDS_MATRIX_OPERAND_H
+#define DAEMON_JOBS_OPERANDS_MATRIX_OPERAND_H
 
-#include "daemon/jobs/operands.h"
+#include "daemon/jobs/operands/operands.h"
 
 /* Refuses a job that has no `matrix`. */
 enum status matrix_operand_check(const struct parameters *parameters, struct error *error);

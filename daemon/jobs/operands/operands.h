@@ -1,6 +1,6 @@
 /* The table of the parameters that are arrays, and how each becomes one. */
-#ifndef DAEMON_JOBS_OPERANDS_H
-#define DAEMON_JOBS_OPERANDS_H
+#ifndef DAEMON_JOBS_OPERANDS_OPERANDS_H
+#define DAEMON_JOBS_OPERANDS_OPERANDS_H
 
 #include "daemon/formats/gaps.h"
 #include "daemon/jobs/params/parameters.h"

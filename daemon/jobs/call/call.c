@@ -1,4 +1,4 @@
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -9,11 +9,11 @@
 #include "daemon/formats/input/detect.h"
 #include "daemon/formats/matrix.h"
 #include "daemon/formats/table/table.h"
-#include "daemon/jobs/call_check.h"
-#include "daemon/jobs/call_operands.h"
-#include "daemon/jobs/call_traits.h"
-#include "daemon/jobs/slice.h"
-#include "daemon/jobs/spill.h"
+#include "daemon/jobs/call/call_check.h"
+#include "daemon/jobs/call/call_operands.h"
+#include "daemon/jobs/call/call_traits.h"
+#include "daemon/jobs/call/spill.h"
+#include "daemon/jobs/operands/slice.h"
 #include "daemon/no_memory.h"
 #include "daemon/query/query.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/jobs/data_file.h"
+#include "daemon/jobs/operands/data_file.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -11,8 +11,8 @@
 #include "daemon/formats/input/table_formats.h"
 #include "daemon/formats/matrix.h"
 #include "daemon/jobs/data_dir.h"
-#include "daemon/jobs/shared_file.h"
-#include "daemon/jobs/table_operand.h"
+#include "daemon/jobs/operands/shared_file.h"
+#include "daemon/jobs/operands/table_operand.h"
 #include "daemon/no_memory.h"
 
 #define CHUNK_SIZE ((size_t)64 << 10)

@@ -1,8 +1,8 @@
 /* How a call gets its operands: from its body, a file, a client's GPU memory or the store. */
-#ifndef DAEMON_JOBS_CALL_OPERANDS_H
-#define DAEMON_JOBS_CALL_OPERANDS_H
+#ifndef DAEMON_JOBS_CALL_CALL_OPERANDS_H
+#define DAEMON_JOBS_CALL_CALL_OPERANDS_H
 
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 
 struct body_options call_body_options(struct call *call);
 

@@ -1,8 +1,8 @@
 /* What a call is refused for before it runs. */
-#ifndef DAEMON_JOBS_CALL_CHECK_H
-#define DAEMON_JOBS_CALL_CHECK_H
+#ifndef DAEMON_JOBS_CALL_CALL_CHECK_H
+#define DAEMON_JOBS_CALL_CALL_CHECK_H
 
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 
 /* Refuses parameters that do not go together. All the parameters must have come. */
 enum status call_check(const struct call *call, struct error *error);

@@ -1,11 +1,11 @@
-#include "daemon/jobs/call_operands.h"
+#include "daemon/jobs/call/call_operands.h"
 
-#include "daemon/jobs/call_traits.h"
-#include "daemon/jobs/ipc_operand.h"
-#include "daemon/jobs/matrix_operand.h"
-#include "daemon/jobs/query_operand.h"
-#include "daemon/jobs/spill.h"
-#include "daemon/jobs/table_operand.h"
+#include "daemon/jobs/call/call_traits.h"
+#include "daemon/jobs/call/spill.h"
+#include "daemon/jobs/operands/ipc_operand.h"
+#include "daemon/jobs/operands/matrix_operand.h"
+#include "daemon/jobs/operands/query_operand.h"
+#include "daemon/jobs/operands/table_operand.h"
 
 static struct table_options call_table_options(const struct call *call)
 {

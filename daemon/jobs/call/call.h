@@ -1,16 +1,16 @@
 /* One request, from its parameters and body to its reply, with no HTTP in it.
  * Call call_init, add the query to `parameters`, then call_begin, call_feed for each chunk, call_finish and call_run.
  * call_close may come at any point after call_init, and more than once. */
-#ifndef DAEMON_JOBS_CALL_H
-#define DAEMON_JOBS_CALL_H
+#ifndef DAEMON_JOBS_CALL_CALL_H
+#define DAEMON_JOBS_CALL_CALL_H
 
 #include "daemon/formats/codec/decoder.h"
 #include "daemon/formats/input/archive.h"
 #include "daemon/formats/input/body_reader.h"
-#include "daemon/jobs/data_file.h"
-#include "daemon/jobs/name_list.h"
-#include "daemon/jobs/operands.h"
-#include "daemon/jobs/progress.h"
+#include "daemon/jobs/call/name_list.h"
+#include "daemon/jobs/call/progress.h"
+#include "daemon/jobs/operands/data_file.h"
+#include "daemon/jobs/operands/operands.h"
 #include "daemon/jobs/reply/reply.h"
 
 struct call;

@@ -1,6 +1,6 @@
 /* A file under data-dir of which each host reads its own part, if it sees the very same file there. */
-#ifndef DAEMON_JOBS_SHARED_FILE_H
-#define DAEMON_JOBS_SHARED_FILE_H
+#ifndef DAEMON_JOBS_OPERANDS_SHARED_FILE_H
+#define DAEMON_JOBS_OPERANDS_SHARED_FILE_H
 
 #include "daemon/formats/binary/file_array.h"
 #include "kernels/parts.h"

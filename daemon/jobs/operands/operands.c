@@ -1,11 +1,11 @@
-#include "daemon/jobs/operands.h"
+#include "daemon/jobs/operands/operands.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 #include "daemon/count_of.h"
 #include "daemon/formats/json/operand.h"
-#include "daemon/jobs/slice.h"
+#include "daemon/jobs/operands/slice.h"
 #include "daemon/no_memory.h"
 
 static const struct operand_entry {

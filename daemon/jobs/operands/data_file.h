@@ -1,6 +1,6 @@
 /* The file that `path` names, read in place of a body. */
-#ifndef DAEMON_JOBS_DATA_FILE_H
-#define DAEMON_JOBS_DATA_FILE_H
+#ifndef DAEMON_JOBS_OPERANDS_DATA_FILE_H
+#define DAEMON_JOBS_OPERANDS_DATA_FILE_H
 
 #include "daemon/formats/binary/file_array.h"
 #include "daemon/formats/codec/coding.h"

@@ -1,8 +1,8 @@
-#include "daemon/jobs/query_operand.h"
+#include "daemon/jobs/operands/query_operand.h"
 
 #include <stdio.h>
 
-#include "daemon/jobs/slice.h"
+#include "daemon/jobs/operands/slice.h"
 
 static enum status part_parse(struct query *query, enum query_part part, enum parameter parameter,
                               const struct expressions *expressions, struct error *error)

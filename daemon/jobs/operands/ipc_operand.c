@@ -1,4 +1,4 @@
-#include "daemon/jobs/ipc_operand.h"
+#include "daemon/jobs/operands/ipc_operand.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The names and paths that a request gives, for the log. */
-#ifndef DAEMON_JOBS_NAME_LIST_H
-#define DAEMON_JOBS_NAME_LIST_H
+#ifndef DAEMON_JOBS_CALL_NAME_LIST_H
+#define DAEMON_JOBS_CALL_NAME_LIST_H
 
 #include "daemon/jobs/params/parameters.h"
 

@@ -1,7 +1,7 @@
 /* The parameter `ipc`: the client's GPU memory, in place of a request's body or of a reply's values. It is written
  * UUID:HANDLE:OFFSET:DTYPE:SHAPE. */
-#ifndef DAEMON_JOBS_IPC_OPERAND_H
-#define DAEMON_JOBS_IPC_OPERAND_H
+#ifndef DAEMON_JOBS_OPERANDS_IPC_OPERAND_H
+#define DAEMON_JOBS_OPERANDS_IPC_OPERAND_H
 
 #include "daemon/formats/options.h"
 

@@ -1,8 +1,8 @@
-#include "daemon/jobs/name_list.h"
+#include "daemon/jobs/call/name_list.h"
 
 #include <sys/param.h>
 
-#include "daemon/jobs/operands.h"
+#include "daemon/jobs/operands/operands.h"
 
 /* No name is longer. A path is cut here. */
 #define ITEM_MAX 200

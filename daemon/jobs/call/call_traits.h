@@ -1,8 +1,8 @@
 /* What a call's action and parameters say of its operands. */
-#ifndef DAEMON_JOBS_CALL_TRAITS_H
-#define DAEMON_JOBS_CALL_TRAITS_H
+#ifndef DAEMON_JOBS_CALL_CALL_TRAITS_H
+#define DAEMON_JOBS_CALL_CALL_TRAITS_H
 
-#include "daemon/jobs/call.h"
+#include "daemon/jobs/call/call.h"
 
 static inline bool call_has_main(const struct call *call)
 {

@@ -7,7 +7,7 @@
 
 #include "daemon/formats/utf8.h"
 #include "daemon/query/check/aggregates.h"
-#include "daemon/query/check/strings.h"
+#include "daemon/query/check/values/strings.h"
 #include "daemon/query/order.h"
 #include "daemon/query/plan/view.h"
 #include "daemon/query/thin.h"

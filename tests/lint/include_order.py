@@ -70,6 +70,7 @@ RESOURCES = (*headers_in("daemon/jobs"), *BELOW_JOBS)
 OPERANDS = ("daemon/jobs/operands/", "daemon/jobs/params/", "daemon/query/query.h", *RESOURCES)
 CALLS = ("daemon/jobs/call/", "daemon/jobs/reply/", *OPERANDS)
 QUERY_BASE = ("daemon/query/arena.h", "daemon/query/place.h", *FORMATS_BASE)
+QUERY_VALUES = ("daemon/query/check/values/", "daemon/query/plan/", "daemon/query/syntax/", *QUERY_BASE, *BELOW_JOBS)
 
 # What each part may include of the project. A file belongs to the first part whose name it starts with.
 ALLOWED = {
@@ -94,13 +95,8 @@ ALLOWED = {
     "daemon/jobs/": RESOURCES,
     "daemon/query/syntax/": ("daemon/query/syntax/", *QUERY_BASE),
     "daemon/query/plan/": ("daemon/query/plan/", *QUERY_BASE),
-    "daemon/query/check/": (
-        "daemon/query/check/",
-        "daemon/query/plan/",
-        "daemon/query/syntax/",
-        *QUERY_BASE,
-        *BELOW_JOBS,
-    ),
+    "daemon/query/check/values/": QUERY_VALUES,
+    "daemon/query/check/": ("daemon/query/check/", *QUERY_VALUES),
     "daemon/query/": ("daemon/query/", *BELOW_JOBS),
     "daemon/formats/number/": NUMBERS,
     "daemon/formats/codec/": ("daemon/formats/codec/", *FORMATS_BASE),

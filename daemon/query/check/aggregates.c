@@ -6,8 +6,8 @@
 #include "daemon/query/check/comparison.h"
 #include "daemon/query/check/expression.h"
 #include "daemon/query/check/fractions.h"
-#include "daemon/query/check/strings.h"
 #include "daemon/query/check/top.h"
+#include "daemon/query/check/values/strings.h"
 
 struct shape rows_used(const struct checker *checker)
 {

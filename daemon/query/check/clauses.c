@@ -5,7 +5,7 @@
 #include "daemon/query/check/aggregates.h"
 #include "daemon/query/check/comparison.h"
 #include "daemon/query/check/expression.h"
-#include "daemon/query/check/strings.h"
+#include "daemon/query/check/values/strings.h"
 
 /* Of the condition or the keys. A single value stands at every row. */
 static bool rows_take(struct checker *checker, const struct shape *shape, struct place place, const char *parameter)

@@ -2,7 +2,7 @@
 #ifndef DAEMON_QUERY_CHECK_CLAUSES_H
 #define DAEMON_QUERY_CHECK_CLAUSES_H
 
-#include "daemon/query/check/checker.h"
+#include "daemon/query/check/values/checker.h"
 
 #define MAX_RESULTS 256
 

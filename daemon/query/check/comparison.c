@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "daemon/query/check/expression.h"
-#include "daemon/query/check/strings.h"
-#include "daemon/query/check/times.h"
+#include "daemon/query/check/values/strings.h"
+#include "daemon/query/check/values/times.h"
 
 /* A longer list is searched. */
 #define MAX_COMPARED_ITEMS 6

@@ -2,7 +2,7 @@
 #ifndef DAEMON_QUERY_CHECK_COMPARISON_H
 #define DAEMON_QUERY_CHECK_COMPARISON_H
 
-#include "daemon/query/check/checker.h"
+#include "daemon/query/check/values/checker.h"
 
 struct term *comparison_check(struct checker *checker, enum operation operation, struct value left, struct value right);
 struct term *membership_check(struct checker *checker, struct value value, const struct syntax *list);

@@ -1,7 +1,7 @@
 #ifndef DAEMON_QUERY_CHECK_EXPRESSION_H
 #define DAEMON_QUERY_CHECK_EXPRESSION_H
 
-#include "daemon/query/check/checker.h"
+#include "daemon/query/check/values/checker.h"
 
 /* Leaves the graph's place as it was. */
 struct value expression_check(struct checker *checker, const struct syntax *syntax);

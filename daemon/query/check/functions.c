@@ -7,8 +7,8 @@
 #include "daemon/query/check/deferral.h"
 #include "daemon/query/check/expression.h"
 #include "daemon/query/check/indexing.h"
-#include "daemon/query/check/strings.h"
-#include "daemon/query/check/times.h"
+#include "daemon/query/check/values/strings.h"
+#include "daemon/query/check/values/times.h"
 #include "daemon/query/check/windows.h"
 #include "daemon/spelling.h"
 

@@ -2,7 +2,7 @@
 #ifndef DAEMON_QUERY_CHECK_FUNCTIONS_H
 #define DAEMON_QUERY_CHECK_FUNCTIONS_H
 
-#include "daemon/query/check/checker.h"
+#include "daemon/query/check/values/checker.h"
 
 enum keyword { KEYWORD_AXIS, KEYWORD_DDOF, KEYWORD_WEIGHTS, KEYWORD_WINDOW, KEYWORD_MIN_COUNT, KEYWORD_COUNT };
 

@@ -2,7 +2,7 @@
 #ifndef DAEMON_QUERY_CHECK_INDEXING_H
 #define DAEMON_QUERY_CHECK_INDEXING_H
 
-#include "daemon/query/check/checker.h"
+#include "daemon/query/check/values/checker.h"
 
 struct value index_check(struct checker *checker, const struct syntax *syntax);
 struct value reshape_check(struct checker *checker, const struct syntax *operand, const struct syntax *extents);

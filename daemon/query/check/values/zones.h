@@ -1,6 +1,6 @@
 /* A zone's clock, as searches in the table of its changes. All terms here count seconds since 1970. */
-#ifndef DAEMON_QUERY_CHECK_ZONES_H
-#define DAEMON_QUERY_CHECK_ZONES_H
+#ifndef DAEMON_QUERY_CHECK_VALUES_ZONES_H
+#define DAEMON_QUERY_CHECK_VALUES_ZONES_H
 
 #include "daemon/formats/time/zone.h"
 #include "daemon/query/plan/term.h"

@@ -1,8 +1,8 @@
 /* Dates and timestamps, as integer arithmetic on their days and ticks. */
-#ifndef DAEMON_QUERY_CHECK_TIMES_H
-#define DAEMON_QUERY_CHECK_TIMES_H
+#ifndef DAEMON_QUERY_CHECK_VALUES_TIMES_H
+#define DAEMON_QUERY_CHECK_VALUES_TIMES_H
 
-#include "daemon/query/check/checker.h"
+#include "daemon/query/check/values/checker.h"
 
 enum time_field { FIELD_YEAR, FIELD_MONTH, FIELD_DAY, FIELD_HOUR, FIELD_MINUTE, FIELD_WEEKDAY, FIELD_DATE };
 

@@ -1,8 +1,8 @@
 /* Strings are codes on the ranks. What depends on their bytes is worked out once for each text of a dictionary. */
-#ifndef DAEMON_QUERY_CHECK_STRINGS_H
-#define DAEMON_QUERY_CHECK_STRINGS_H
+#ifndef DAEMON_QUERY_CHECK_VALUES_STRINGS_H
+#define DAEMON_QUERY_CHECK_VALUES_STRINGS_H
 
-#include "daemon/query/check/checker.h"
+#include "daemon/query/check/values/checker.h"
 
 /* Gives a literal a dictionary of its own. False for a failure. */
 bool string_dictionary(struct checker *checker, struct value *string);

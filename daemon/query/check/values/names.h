@@ -1,6 +1,6 @@
 /* What the names in a query mean: a table's columns, or stored arrays as they all were at one moment. */
-#ifndef DAEMON_QUERY_CHECK_NAMES_H
-#define DAEMON_QUERY_CHECK_NAMES_H
+#ifndef DAEMON_QUERY_CHECK_VALUES_NAMES_H
+#define DAEMON_QUERY_CHECK_VALUES_NAMES_H
 
 #include "daemon/formats/table/table.h"
 #include "daemon/query/syntax/syntax.h"

@@ -1,4 +1,4 @@
-#include "daemon/query/check/times.h"
+#include "daemon/query/check/values/times.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -6,7 +6,7 @@
 #include "daemon/count_of.h"
 #include "daemon/formats/chars.h"
 #include "daemon/formats/cursor.h"
-#include "daemon/query/check/zones.h"
+#include "daemon/query/check/values/zones.h"
 
 #define NANOSECONDS_A_SECOND 1000000000
 

@@ -1,4 +1,4 @@
-#include "daemon/query/check/strings.h"
+#include "daemon/query/check/values/strings.h"
 
 #include <sys/param.h>
 

@@ -1,8 +1,8 @@
 /* What the parts of the checker share. It gives each piece of syntax a type and a term, and runs no job. */
-#ifndef DAEMON_QUERY_CHECK_CHECKER_H
-#define DAEMON_QUERY_CHECK_CHECKER_H
+#ifndef DAEMON_QUERY_CHECK_VALUES_CHECKER_H
+#define DAEMON_QUERY_CHECK_VALUES_CHECKER_H
 
-#include "daemon/query/check/names.h"
+#include "daemon/query/check/values/names.h"
 #include "daemon/query/plan/statistics.h"
 
 /* A checked expression. A `term` of NULL is a failure, which every function passes on. */

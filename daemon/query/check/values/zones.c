@@ -1,4 +1,4 @@
-#include "daemon/query/check/zones.h"
+#include "daemon/query/check/values/zones.h"
 
 #include "daemon/formats/time/calendar.h"
 

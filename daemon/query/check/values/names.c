@@ -1,4 +1,4 @@
-#include "daemon/query/check/names.h"
+#include "daemon/query/check/values/names.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "daemon/query/check/checker.h"
+#include "daemon/query/check/values/checker.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -41,13 +41,13 @@ MPI_SOURCES := $(call sources,kernels/mpi daemon/mpi)
 ENGINE_SOURCES := $(filter-out $(MPI_SOURCES),$(call sources,kernels))
 DAEMON_SOURCES := $(filter-out daemon/main.c daemon/arrow/% $(MPI_SOURCES),$(call sources,daemon))
 CLIENT_SOURCES := $(call sources,client/command)
-UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SOURCES := $(wildcard tests/unit/*/test_*.c)
 BENCH_SOURCES := $(wildcard tests/bench/*/bench_*.c tests/bench/*/bench_*.cu tests/bench/tools/*.c)
 SMALL_GPU_SOURCES := tests/faults/small_gpu.c
 FAULT_SOURCES := $(filter-out $(SMALL_GPU_SOURCES),$(wildcard tests/faults/*.c))
 STAND_IN_SOURCES := $(wildcard tests/stand_in/*.c)
 # What the programs of a folder share.
-SUPPORT_SOURCES := $(filter-out $(UNIT_SOURCES) $(BENCH_SOURCES),$(wildcard tests/unit/*.c tests/bench/*/*.c))
+SUPPORT_SOURCES := $(filter-out $(UNIT_SOURCES) $(BENCH_SOURCES),$(wildcard tests/unit/*.c tests/unit/*/*.c tests/bench/*/*.c))
 ifneq ($(CUDA),yes)
 ENGINE_SOURCES := $(filter-out kernels/cuda/% %.cu,$(ENGINE_SOURCES))
 BENCH_SOURCES := $(filter-out %.cu,$(BENCH_SOURCES))
@@ -68,9 +68,10 @@ STAND_IN_MPI_DAEMON := $(if $(MPI_DAEMON),$(addsuffix -mpi,$(STAND_IN_DAEMON)))
 TEST_DAEMONS := $(FAULTY_DAEMON) $(STAND_IN_DAEMON) $(STAND_IN_MPI_DAEMON)
 # A daemon looks for its helper program in its own folder.
 HELPER_LINKS := $(addsuffix -arrow,$(DAEMON) $(TEST_DAEMONS))
-UNIT_TESTS := $(addprefix $(BUILD)/,$(basename $(UNIT_SOURCES)))
-# A benchmark's program lies in tests/bench, whatever the subject of its source.
-program = $(BUILD)/$(basename $(if $(findstring /bench_,$(1)),tests/bench/$(notdir $(1)),$(1)))
+# A unit test's program lies in tests/unit, and a benchmark's in tests/bench, whatever the subject of its source.
+program_folder = $(if $(filter tests/unit/%,$(1)),tests/unit/,$(if $(findstring /bench_,$(1)),tests/bench/,$(dir $(1))))
+program = $(BUILD)/$(call program_folder,$(1))$(basename $(notdir $(1)))
+UNIT_TESTS := $(foreach source,$(UNIT_SOURCES),$(call program,$(source)))
 BENCHMARKS := $(foreach source,$(BENCH_SOURCES),$(call program,$(source)))
 ARCHIVES := $(BUILD)/libsupport.a $(BUILD)/libdaemon.a $(BUILD)/libengine.a
 RACE_TESTS := $(addprefix $(BUILD)/tests/races/,real relaxed-acquire relaxed-release relaxed-both one-slot)
@@ -371,7 +372,7 @@ $(STAND_IN_MPI_DAEMON): $(MPI_PARTS) $(STAND_IN_PARTS)
 	@$(link_mpi) -Wl,--wrap=dlopen,--wrap=dlsym
 
 # These take ThreadSanitizer whatever SANITIZE says, so they share no object with the other programs.
-$(RACE_TESTS): tests/races/play.c $(wildcard tests/unit/barrier_fixture.[ch] kernels/numeric/base.h kernels/sync/*.h) $(BUILD)/commands/c
+$(RACE_TESTS): tests/races/play.c $(wildcard tests/unit/runtime/barrier_fixture.[ch] kernels/numeric/base.h kernels/sync/*.h) $(BUILD)/commands/c
 	@$(call announce,cc,$@)
 	@$(filter-out $(SANITIZER),$(COMMAND_c)) -fsanitize=thread $(WEAKENING) $(filter %.c,$^) -o $@
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/unit/barrier_fixture.h"
+#include "tests/unit/runtime/barrier_fixture.h"
 
 enum { ROUNDS = 500 };
 

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "tests/unit/formats_fixture.h"
+#include "tests/unit/fixture.h"
 
 /* The upper halves of two steps of a linear congruence, whose lower bits have short periods. */
 static inline uint64_t random_next(uint64_t *seed)

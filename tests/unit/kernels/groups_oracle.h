@@ -1,6 +1,6 @@
 /* What a group-by must give, found a row at a time in quadruple precision. */
-#ifndef TESTS_UNIT_GROUPS_ORACLE_H
-#define TESTS_UNIT_GROUPS_ORACLE_H
+#ifndef TESTS_UNIT_KERNELS_GROUPS_ORACLE_H
+#define TESTS_UNIT_KERNELS_GROUPS_ORACLE_H
 
 #include "kernels/groups.h"
 

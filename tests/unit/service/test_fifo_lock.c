@@ -1,4 +1,4 @@
-#include "tests/unit/formats_fixture.h"
+#include "tests/unit/fixture.h"
 
 #include "daemon/jobs/fifo_lock.h"
 

@@ -1,4 +1,4 @@
-#include "tests/unit/groups_oracle.h"
+#include "tests/unit/kernels/groups_oracle.h"
 
 #include <math.h>
 #include <stdlib.h>

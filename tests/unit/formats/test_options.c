@@ -1,4 +1,4 @@
-#include "tests/unit/formats_fixture.h"
+#include "tests/unit/fixture.h"
 
 static void a_shape_is_read_as_people_write_it(void **state)
 {

@@ -1,5 +1,5 @@
 /* The watchdog goes hungry when the ranks stop answering, and a failed rank ends the wait. */
-#include "tests/unit/formats_fixture.h"
+#include "tests/unit/fixture.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
 /* The barrier among blocks and the meeting of ranks, on threads. tests/races checks their orderings. */
 #include <pthread.h>
 
-#include "tests/unit/formats_fixture.h"
+#include "tests/unit/fixture.h"
 
 #include "kernels/sync/all_gather.h"
-#include "tests/unit/barrier_fixture.h"
+#include "tests/unit/runtime/barrier_fixture.h"
 
 enum { ROUNDS = 200, RANKS = 4 };
 

@@ -1,4 +1,4 @@
-#include "tests/unit/expression_oracle.h"
+#include "tests/unit/kernels/expression_oracle.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "kernels/runtime/communicator.h"
-#include "tests/unit/groups_oracle.h"
+#include "tests/unit/kernels/groups_oracle.h"
 
 enum { MOST_KEYS = 6, MOST_AGGREGATES = 24 };
 

@@ -1,5 +1,5 @@
 /* What queries rely on and no reply shows: that a table's arrays lie alike, and how dictionaries share and sort. */
-#include "tests/unit/formats_fixture.h"
+#include "tests/unit/fixture.h"
 
 #include <math.h>
 #include <stdio.h>

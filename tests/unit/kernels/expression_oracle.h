@@ -1,6 +1,6 @@
 /* What a program's nodes should give, a value at a time, in arithmetic that is wide enough to be exact. */
-#ifndef TESTS_UNIT_EXPRESSION_ORACLE_H
-#define TESTS_UNIT_EXPRESSION_ORACLE_H
+#ifndef TESTS_UNIT_KERNELS_EXPRESSION_ORACLE_H
+#define TESTS_UNIT_KERNELS_EXPRESSION_ORACLE_H
 
 #include "kernels/program.h"
 

@@ -1,4 +1,4 @@
-#include "tests/unit/formats_fixture.h"
+#include "tests/unit/fixture.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Ranks that meet: a long checked rehearsal, a rank that never comes, and a barrier that fails its test. Each test
  * runs on CPU ranks and on ranks of GPU 0. BARRIER_ROUNDS sets the length of the GPU's rehearsal. */
-#include "tests/unit/formats_fixture.h"
+#include "tests/unit/fixture.h"
 
 #include <stdlib.h>
 

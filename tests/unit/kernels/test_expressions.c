@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "tests/unit/expression_oracle.h"
+#include "tests/unit/kernels/expression_oracle.h"
 
 enum { MOST_NODES = 40, MOST_AXES = 4 };
 

@@ -1,5 +1,5 @@
 /* The `devices` list. */
-#include "tests/unit/formats_fixture.h"
+#include "tests/unit/fixture.h"
 
 #include "kernels/runtime/device_list.h"
 

@@ -1,6 +1,6 @@
-/* What the tests of daemon/formats share: an engine on the CPU, and ways to look at arrays and errors. */
-#ifndef TESTS_UNIT_FORMATS_FIXTURE_H
-#define TESTS_UNIT_FORMATS_FIXTURE_H
+/* What the unit tests share: an engine on the CPU, and ways to look at arrays and errors. */
+#ifndef TESTS_UNIT_FIXTURE_H
+#define TESTS_UNIT_FIXTURE_H
 
 #include <setjmp.h>
 #include <stdarg.h>

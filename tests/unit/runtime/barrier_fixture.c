@@ -1,4 +1,4 @@
-#include "tests/unit/barrier_fixture.h"
+#include "tests/unit/runtime/barrier_fixture.h"
 
 #include <assert.h>
 #include <pthread.h>

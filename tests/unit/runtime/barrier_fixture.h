@@ -1,7 +1,7 @@
 /* The barriers of kernels/sync, played by threads. What the threads exchange is not atomic, so the unit tests can
  * check its values and ThreadSanitizer can check its ordering. */
-#ifndef TESTS_UNIT_BARRIER_FIXTURE_H
-#define TESTS_UNIT_BARRIER_FIXTURE_H
+#ifndef TESTS_UNIT_RUNTIME_BARRIER_FIXTURE_H
+#define TESTS_UNIT_RUNTIME_BARRIER_FIXTURE_H
 
 enum { BARRIER_FIXTURE_MAX_RANKS = 8, BARRIER_FIXTURE_MAX_BLOCKS = 3 };
 

@@ -5,14 +5,14 @@ import json
 import numpy as np
 import pytest
 
-from tests.api.service.test_memory import CLIENTS, at_once
+from tests.api.service.test_memory import at_once
 from tests.api.sizes import KIB
 from tests.api.sparse import stencil
 from tests.harness.dtypes import npy_bytes
 from tests.harness.process import start_daemon
 
 pytestmark = [pytest.mark.once, pytest.mark.sanitized]
-ROWS = 120_000
+CLIENTS, ROWS = 8, 120_000
 KEYS = np.random.default_rng(0).permutation(ROWS)
 COLUMNS = {
     "key": KEYS.tolist(),
@@ -48,7 +48,7 @@ def check_alike(daemon, path, body, **parameters):
     def send(client, _):
         return client.post(path, body(), **parameters).success().body
 
-    assert at_once(daemon, send).count(send(daemon, 0)) == CLIENTS
+    assert at_once(daemon, send, CLIENTS).count(send(daemon, 0)) == CLIENTS
 
 
 @pytest.mark.parametrize("form", ["csv", "json", "parquet"])

@@ -31,13 +31,13 @@ def part(daemon, fraction, dtype=np.int64):
     return (np.arange(int(daemon.memory("limit") * fraction) // np.dtype(dtype).itemsize) % 7).astype(dtype)
 
 
-def at_once(daemon, request):
+def at_once(daemon, request, clients=CLIENTS):
     def alone(number):
         with Client(daemon.address) as client:
             return request(client, number)
 
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        return list(pool.map(alone, range(CLIENTS)))
+    with ThreadPoolExecutor(clients) as pool:
+        return list(pool.map(alone, range(clients)))
 
 
 @contextmanager

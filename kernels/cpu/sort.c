@@ -46,7 +46,9 @@ static void move_pairs(void *context, unsigned part)
         uint32_t word = ((const uint32_t *)job.words)[i];
         uint64_t place = places[digit_of(&job, word)]++;
         ((uint32_t *)job.sorted_words)[place] = word;
-        if (job.payloads)
+        if (job.payload_bytes == sizeof(uint32_t))
+            ((uint32_t *)job.sorted_payloads)[place] = ((const uint32_t *)job.payloads)[i];
+        else if (job.payload_bytes > 0)
             ((uint64_t *)job.sorted_payloads)[place] = ((const uint64_t *)job.payloads)[i];
     }
 }

@@ -29,8 +29,8 @@ struct array *grouping_zeros(struct grouping *grouping, unsigned rank, uint64_t 
         grouping->status =
             array_create_on(job_context->engine, RANK_BIT(rank), DTYPE_U64, count, &zeros, job_context->error);
     if (grouping_is_ok(grouping))
-        grouping->status = steps_run_over(job_context, &(struct key_step){STEP_NUMBER, .stride = 0}, zeros,
-                                          (struct array *[STEP_OPERANDS]){zeros});
+        grouping->status = steps_run_over(job_context, &(struct key_step){STEP_NUMBER, sizeof(uint64_t), .stride = 0},
+                                          zeros, (struct array *[STEP_OPERANDS]){zeros});
     return zeros;
 }
 

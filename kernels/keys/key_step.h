@@ -6,8 +6,8 @@
 
 /* With each one's operands, in their order. */
 enum key_step_kind {
-    STEP_NUMBER, /* u64s: each becomes its index times `stride` */
-    STEP_GATHER, /* elements of `size` bytes, u64 indices, and the elements that those name */
+    STEP_NUMBER, /* integers of `size` bytes: each becomes its index times `stride` */
+    STEP_GATHER, /* elements of `size` bytes, indices of `index_size`, and the elements that those name */
     STEP_PACK,   /* keys, their nulls or 0, and the field's words. Bits below the field are kept. */
     STEP_UNPACK, /* the same, the other way */
     STEP_MARK,   /* booleans, and words: true where a word is not the one before, or if `adds` where it was true */
@@ -18,7 +18,7 @@ enum key_step_kind {
 enum { STEP_OPERANDS = 2 + FIELD_WORDS, STEP_TARGETS = 64 };
 
 struct key_step {
-    uint8_t kind, size;
+    uint8_t kind, size, index_size;
     bool adds;
     uint64_t start, stop; /* of the indices */
     uint64_t operands[STEP_OPERANDS];

@@ -50,13 +50,13 @@ ON_RANK void step_number(const struct key_step *step, struct step_run run)
     uint64_t numbers[STEP_RUN];
     FOR_RUN (j, STEP_RUN)
         numbers[j] = step_index(run, j) * step->stride;
-    step_store(step->operands[0], sizeof(uint64_t), run, numbers);
+    step_store(step->operands[0], step->size, run, numbers);
 }
 
 ON_RANK void step_gather(const struct key_step *step, struct step_run run)
 {
     uint64_t bits[STEP_RUN];
-    step_load(step->operands[1], sizeof(uint64_t), run, bits);
+    step_load(step->operands[1], step->index_size, run, bits);
     WITH_ELEMENT_TYPE(step->size, FOR_RUN (j, STEP_RUN) bits[j] = ((const element *)step->operands[2])[bits[j]])
     step_store(step->operands[0], step->size, run, bits);
 }

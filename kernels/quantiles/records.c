@@ -8,18 +8,14 @@
 #include "kernels/sort/sort.h"
 #include "kernels/sort/steps.h"
 
-/* A sort holds three copies of a record, or two of a word alone, and some counters. Fewer records than the least are
- * not worth a job. */
-enum {
-    RECORD_BYTES = 3 * RECORD_BITS / 8 + 1,
-    WORD_BYTES = 2 * WORD_BITS / 8 + 2,
-    LEAST_RECORDS = 1 << 14,
-    MOST_RECORDS = 1 << 30
-};
+/* Fewer records than the least are not worth a job. */
+enum { LEAST_RECORDS = 1 << 14, MOST_RECORDS = 1 << 30 };
 
 uint64_t records_most(const struct array *data, unsigned times, bool keys_alone)
 {
-    const uint64_t each = keys_alone && dtype_bytes(data->dtype) <= sizeof(uint32_t) ? WORD_BYTES : RECORD_BYTES;
+    const uint64_t each = keys_alone && dtype_bytes(data->dtype) <= sizeof(uint32_t)
+                              ? rows_sort_bytes(1, 0, 0) + sizeof(bool)
+                              : rows_sort_bytes(1, 1, sizeof(uint64_t));
     const uint64_t most = (times + (times == 0)) * array_bytes(data) / rank_set_count(data->ranks) / each;
     return most < LEAST_RECORDS ? LEAST_RECORDS : smaller(most, MOST_RECORDS);
 }

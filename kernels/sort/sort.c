@@ -26,6 +26,7 @@ static enum status add_job(const struct job_context *job_context, struct sort_wa
     job.count = shard->count;
     job.sorted_words = (uintptr_t)shard->memory;
     job.sorted_payloads = payloads ? (uintptr_t)wave->payloads->shards[rank].memory : 0;
+    job.payload_bytes = payloads ? dtype_bytes(payloads->dtype) : 0;
     job.scratch_bytes = sort_scratch_bytes(&job, facts->sort_bits, facts->blocks);
     const struct stretch stretch = {rank, shard->first, shard->count};
     enum status status =
@@ -90,12 +91,17 @@ static enum status reorder(const struct job_context *job_context, struct array *
 }
 
 /* A lone column that is as wide as a payload goes through the sort. Otherwise the rows' numbers do. */
+static bool is_payload(size_t words, size_t columns, uint64_t column_bytes)
+{
+    return words == 1 && columns == 1 && column_bytes >= sizeof(uint32_t);
+}
+
 static enum status sort_on_each_rank(const struct job_context *job_context, const struct keyed_rows *rows)
 {
     size_t words = rows_words(rows), top = words - 1;
     if (rows->count == 1)
         return sort_pairs(job_context, &rows->arrays[0], &(struct array *){NULL}, (uint32_t)rows->bits);
-    if (words == 1 && rows->count == 2 && dtype_bytes(rows->arrays[1]->dtype) == sizeof(uint64_t))
+    if (is_payload(words, rows->count - words, dtype_bytes(rows->arrays[rows->count - 1]->dtype)))
         return sort_pairs(job_context, &rows->arrays[0], &rows->arrays[1], (uint32_t)rows->bits);
     struct array *order = NULL;
     enum status status = steps_number(job_context, rows->arrays[0], 1, &order);
@@ -112,6 +118,15 @@ static enum status sort_on_each_rank(const struct job_context *job_context, cons
             status = reorder(job_context, &rows->arrays[i], order);
     array_release(order);
     return status;
+}
+
+/* A sort has three copies of its pairs, and some counters. */
+uint64_t rows_sort_bytes(size_t words, size_t columns, uint64_t column_bytes)
+{
+    const uint64_t word = sizeof(uint32_t), row = words * word + column_bytes;
+    if (columns == 0 && words == 1)
+        return 2 * word + 1;
+    return (is_payload(words, columns, column_bytes) ? 3 * row : row + 3 * (2 * word) - (words == 1 ? word : 0)) + 1;
 }
 
 enum status rows_sort(const struct job_context *job_context, const struct keyed_rows *rows)

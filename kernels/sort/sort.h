@@ -21,4 +21,7 @@ static inline size_t rows_words(const struct keyed_rows *rows)
  * After a failure the places hold arrays to release, or NULL. */
 enum status rows_sort(const struct job_context *job_context, const struct keyed_rows *rows);
 
+/* The most memory that it holds for each row, with the words and with columns of so many bytes in all. */
+uint64_t rows_sort_bytes(size_t words, size_t columns, uint64_t column_bytes);
+
 #endif

@@ -62,9 +62,11 @@ enum status steps_number(const struct job_context *job_context, const struct arr
                          struct array **numbers)
 {
     struct array *made = NULL;
-    enum status status = array_create_like(model, DTYPE_U64, &made, job_context->error);
+    if (array_largest_shard(model) > UINT32_MAX / stride)
+        return fail(job_context->error, STATUS_OUT_OF_MEMORY, "a rank has too many rows to be sorted at once");
+    enum status status = array_create_like(model, DTYPE_U32, &made, job_context->error);
     if (status == STATUS_OK)
-        status = steps_run_over(job_context, &(struct key_step){STEP_NUMBER, .stride = stride}, made,
+        status = steps_run_over(job_context, &(struct key_step){STEP_NUMBER, sizeof(uint32_t), .stride = stride}, made,
                                 (struct array *[STEP_OPERANDS]){made});
     return array_hand_over(status, made, numbers);
 }
@@ -77,7 +79,8 @@ enum status steps_gather(const struct job_context *job_context, struct array *fr
     if (status != STATUS_OK)
         return status;
     struct steps steps;
-    steps_bind(&steps, job_context, &(struct key_step){STEP_GATHER, .size = (uint8_t)dtype_bytes(from->dtype)}, model,
+    const struct key_step pattern = {STEP_GATHER, (uint8_t)dtype_bytes(from->dtype), (uint8_t)dtype_bytes(indices->dtype), .adds = false};
+    steps_bind(&steps, job_context, &pattern, model,
                (struct array *[STEP_OPERANDS]){[2] = from});
     FOR_RANKS (rank, model->ranks) {
         steps.each[rank].stop = indices->shards[rank].count;

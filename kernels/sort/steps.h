@@ -23,7 +23,7 @@ enum status steps_run(struct steps *steps);
 enum status steps_run_over(const struct job_context *job_context, const struct key_step *pattern,
                            const struct array *model, struct array *const operands[STEP_OPERANDS]);
 
-/* A new array that lies as the model does, in which each shard counts from 0 by the stride. */
+/* A new array of u32s that lies as the model does, in which each shard counts from 0 by the stride. */
 enum status steps_number(const struct job_context *job_context, const struct array *model, uint64_t stride,
                          struct array **numbers);
 

@@ -3,18 +3,24 @@
 
 #include "kernels/cuda/device/sort.h"
 
+template <typename Payload>
+static cudaError_t pairs_launch(const sort_job *job, cudaStream_t stream)
+{
+    size_t scratch_bytes = job->scratch_bytes;
+    return cub::DeviceRadixSort::SortPairs(
+        reinterpret_cast<void *>(job->scratch), scratch_bytes, reinterpret_cast<const uint32_t *>(job->words),
+        reinterpret_cast<uint32_t *>(job->sorted_words), reinterpret_cast<const Payload *>(job->payloads),
+        reinterpret_cast<Payload *>(job->sorted_payloads), job->count, int(job->first_bit), int(job->end_bit), stream);
+}
+
 cudaError_t sort_launch(const sort_job *job, cudaStream_t stream)
 {
     size_t scratch_bytes = job->scratch_bytes;
-    if (!job->payloads)
-        return cub::DeviceRadixSort::SortKeys(reinterpret_cast<void *>(job->scratch), scratch_bytes,
-                                              reinterpret_cast<const uint32_t *>(job->words),
-                                              reinterpret_cast<uint32_t *>(job->sorted_words), job->count,
-                                              int(job->first_bit), int(job->end_bit), stream);
-    return cub::DeviceRadixSort::SortPairs(
+    if (job->payload_bytes > 0)
+        return (job->payload_bytes == sizeof(uint32_t) ? pairs_launch<uint32_t> : pairs_launch<uint64_t>)(job, stream);
+    return cub::DeviceRadixSort::SortKeys(
         reinterpret_cast<void *>(job->scratch), scratch_bytes, reinterpret_cast<const uint32_t *>(job->words),
-        reinterpret_cast<uint32_t *>(job->sorted_words), reinterpret_cast<const uint64_t *>(job->payloads),
-        reinterpret_cast<uint64_t *>(job->sorted_payloads), job->count, int(job->first_bit), int(job->end_bit), stream);
+        reinterpret_cast<uint32_t *>(job->sorted_words), job->count, int(job->first_bit), int(job->end_bit), stream);
 }
 
 /* Sorts of what the memory happens to hold. */
@@ -28,10 +34,12 @@ static cudaError_t launch_sample(uint64_t memory, uint64_t count, cudaStream_t s
                     .scratch = memory + 20 * count,
                     .scratch_bytes = SCRATCH_BYTES - 20 * count,
                     .first_bit = 0,
-                    .end_bit = GPU_DIGIT_BITS};
-    const cudaError_t result = sort_launch(&job, stream);
-    job.payloads = 0;
-    return result == cudaSuccess ? sort_launch(&job, stream) : result;
+                    .end_bit = GPU_DIGIT_BITS,
+                    .payload_bytes = 0};
+    cudaError_t result = cudaSuccess;
+    for (; job.payload_bytes <= sizeof(uint64_t) && result == cudaSuccess; job.payload_bytes += sizeof(uint32_t))
+        result = sort_launch(&job, stream);
+    return result;
 }
 
 /* CUB has one kernel for what fits a tile, and others for more. */

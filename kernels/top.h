@@ -28,10 +28,18 @@ static inline bool op_gives_index(unsigned op)
     return op == OP_ARGMIN || op == OP_ARGMAX || op == OP_ARGTOP || op == OP_ARGBOTTOM;
 }
 
+enum top_output { TOP_GIVES_BOTH, TOP_GIVES_VALUES, TOP_GIVES_INDICES };
+
+static inline enum top_output op_top_output(unsigned op)
+{
+    return op_gives_index(op) ? TOP_GIVES_INDICES : TOP_GIVES_VALUES;
+}
+
 /* Arrays of one length. `nulls` is NULL if there is none. */
 struct indexed_values {
     struct array *values, *nulls;
-    struct array *indices; /* i64 */
+    struct array *indices;  /* i64 */
+    enum top_output output; /* Of a result: which of them it is to have. */
 };
 
 void indexed_values_release(struct indexed_values *indexed); /* It leaves them NULL. */
@@ -47,6 +55,7 @@ struct top_request {
     uint64_t k;            /* at least 1 */
     bool smallest, omit_nan;
     double deadline;
+    enum top_output output;
 };
 
 /* Gives k elements for each sequence, the best first, and nulls where it has too few. */
@@ -59,9 +68,23 @@ struct order_key {
     bool descending;
 };
 
-/* The i64 numbers of the first `limit` rows in the order of the keys, of which the first counts most. There is at least
- * one key, all have one length, and `limit` is from 1 to that. */
-enum status engine_order(const struct order_key *keys, size_t count, uint64_t limit, double deadline,
-                         struct array **rows, struct job_report *report, struct error *error);
+/* It has `width` elements, at least 1, for each row. */
+struct ordered_column {
+    struct nullable_array data;
+    uint64_t width;
+};
+
+struct sort_request {
+    const struct order_key *keys; /* at least one, of one length. The first counts most. */
+    size_t key_count;
+    const struct ordered_column *columns;
+    size_t column_count;
+    uint64_t limit; /* from 1 to the keys' length */
+    double deadline;
+};
+
+/* Gives each column's first rows in the order of the keys. The caller releases them, also after a failure. */
+enum status engine_order(const struct sort_request *request, struct nullable_array *results, struct job_report *report,
+                         struct error *error);
 
 #endif

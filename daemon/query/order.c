@@ -47,27 +47,19 @@ static enum status keys_list(const struct named_values *outputs, const struct qu
     return STATUS_OK;
 }
 
-/* The result's rows with these numbers, or with NULL its first. Gives it its new shape. */
+/* The result's rows with these numbers, if it is 1-D, or with NULL its first. Gives it its new shape. */
 static struct term *rows_take(struct graph *graph, struct query_result *result, struct term *numbers, uint64_t count)
 {
     struct shape *shape = &result->shape;
     struct term *term = term_stored(graph, (struct nullable_array){result->column.values, result->column.nulls}, shape);
     shape->dimensions = MAX(shape->dimensions, 1);
     shape->extents[0] = count;
-    struct indexing indexing = {.shape = *shape};
-    if (!numbers || shape_count(shape) == 0) {
-        for (unsigned axis = 0; axis < shape->dimensions; axis++)
-            indexing.axes[axis] = (struct result_axis){axis, 1};
-        return term_hold(graph, view_index(graph, term, &indexing));
-    }
-    if (shape->dimensions == 1)
+    if (numbers)
         return term_gather(graph, term, numbers);
-    const int64_t width = (int64_t)(shape_count(shape) / count);
-    indexing.axes[0].step = 1;
-    struct term *starts = term_with_integer(graph, OPERATION_MULTIPLY, view_index(graph, numbers, &indexing), width);
-    struct term *element = term_make(graph, (struct definition){TERM_ROW, DTYPE_I64, .shape = shape});
-    struct term *within = term_with_integer(graph, OPERATION_MODULO, element, width);
-    return term_gather(graph, term, term_binary(graph, OPERATION_ADD, starts, within));
+    struct indexing indexing = {.shape = *shape};
+    for (unsigned axis = 0; axis < shape->dimensions; axis++)
+        indexing.axes[axis] = (struct result_axis){axis, 1};
+    return term_hold(graph, view_index(graph, term, &indexing));
 }
 
 enum status results_take(struct stages *stages, struct query_results *results, struct array *rows, bool are_scalars,
@@ -94,8 +86,47 @@ enum status results_take(struct stages *stages, struct query_results *results, s
     return status;
 }
 
+static bool has_elements_to_order(const struct query_result *result)
+{
+    return result->shape.dimensions > 0 && shape_count(&result->shape) > 0;
+}
+
+static enum status results_sort(struct stages *stages, struct sort_request *request, struct query_results *results,
+                                struct ordered_arrays *ordered, struct error *error)
+{
+    struct ordered_column *columns = ARENA_NEW(stages->graph->arena, struct ordered_column, results->count, error);
+    if (!columns || !(ordered->items = ARENA_NEW(stages->graph->arena, struct nullable_array, results->count, error)))
+        return error->status;
+    struct query_result *const end = results->items + results->count;
+    for (const struct query_result *result = results->items; result < end; result++)
+        if (has_elements_to_order(result))
+            columns[ordered->count++] = (struct ordered_column){{result->column.values, result->column.nulls},
+                                                                shape_count(&result->shape) / result->shape.extents[0]};
+    request->columns = columns;
+    request->column_count = ordered->count;
+    if (engine_order(request, ordered->items, &stages->report, error) != STATUS_OK)
+        return error->status;
+    const struct nullable_array *next = ordered->items;
+    for (struct query_result *result = results->items; result < end; result++) {
+        if (has_elements_to_order(result)) {
+            result->column.values = next->values;
+            result->column.nulls = next++->nulls;
+        }
+        if (result->shape.dimensions > 0)
+            result->shape.extents[0] = results->rows;
+    }
+    return STATUS_OK;
+}
+
+void ordered_arrays_release(struct ordered_arrays *ordered)
+{
+    for (size_t i = 0; i < ordered->count; i++)
+        nullable_array_release(&ordered->items[i]);
+    *ordered = (struct ordered_arrays){0};
+}
+
 enum status results_order(struct stages *stages, const struct named_values *outputs, uint64_t limit,
-                          struct query_results *results, struct array **rows, struct error *error)
+                          struct query_results *results, struct ordered_arrays *ordered, struct error *error)
 {
     struct order_key *keys = ARENA_NEW(stages->graph->arena, struct order_key, outputs->order_count, error);
     size_t key_count = 0;
@@ -105,8 +136,8 @@ enum status results_order(struct stages *stages, const struct named_values *outp
         keys_list(outputs, results->items, all, keys, &key_count, error) != STATUS_OK)
         return error->status;
     results->rows = MIN(all, limit);
-    if (key_count > 0 && all > 1 && limit > 0 &&
-        engine_order(keys, key_count, results->rows, stages->deadline, rows, &stages->report, error) != STATUS_OK)
-        return error->status;
-    return *rows || results->rows < all ? results_take(stages, results, *rows, are_scalars, error) : STATUS_OK;
+    struct sort_request request = {keys, key_count, .limit = results->rows, .deadline = stages->deadline};
+    if (key_count > 0 && all > 1 && limit > 0)
+        return results_sort(stages, &request, results, ordered, error);
+    return results->rows < all ? results_take(stages, results, NULL, are_scalars, error) : STATUS_OK;
 }

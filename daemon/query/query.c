@@ -26,7 +26,8 @@ struct query {
     struct arena plan_arena;
     struct checker checker;
     struct stages stages;
-    struct array *ordered_rows, *thinned_rows;
+    struct ordered_arrays ordered;
+    struct array *thinned_rows;
 };
 
 enum status query_create(struct engine *engine, struct query **created, struct error *error)
@@ -45,9 +46,9 @@ enum status query_create(struct engine *engine, struct query **created, struct e
 void query_clear(struct query *query)
 {
     stages_release(&query->stages);
-    array_release(query->ordered_rows);
+    ordered_arrays_release(&query->ordered);
     array_release(query->thinned_rows);
-    query->ordered_rows = query->thinned_rows = NULL;
+    query->thinned_rows = NULL;
     strings_release(&query->checker);
     arena_release(&query->plan_arena);
     query->checker = (struct checker){0};
@@ -237,7 +238,7 @@ enum status query_run(struct query *query, bool omit_nan, double deadline, struc
     for (size_t i = 0; i < computed; i++)
         results->items[i] = result_of(query, &outputs.items[i]);
     if ((outputs.order_count > 0 || query->has_limit) &&
-        results_order(stages, &outputs, query->limit, results, &query->ordered_rows, error) != STATUS_OK)
+        results_order(stages, &outputs, query->limit, results, &query->ordered, error) != STATUS_OK)
         return error->status;
     if (query->thin > 0 && results_thin(query, stages, query->thin, results, &query->thinned_rows, error) != STATUS_OK)
         return error->status;

@@ -102,6 +102,7 @@ bool aggregate_counts_rows(const struct program *program, const struct aggregate
 void grouping_fail_overflow(struct grouping *grouping, size_t aggregate, uint64_t group)
 {
     const struct aggregate *failed = &grouping->request->aggregates[aggregate];
+    group += grouping->first_group;
     *grouping->fault = (struct program_fault){true, (uint32_t)aggregate, group};
     grouping->status =
         fail(grouping->job_context.error, STATUS_OVERFLOW,

@@ -3,6 +3,7 @@
 #define KERNELS_GROUPS_GROUPING_H
 
 #include "kernels/groups.h"
+#include "kernels/keys/key_field.h"
 #include "kernels/program/pass.h"
 
 struct grouping {
@@ -13,6 +14,7 @@ struct grouping {
     uint64_t passed;
     /* What has no values yet is still to be found. */
     struct nullable_array *keys, *results;
+    uint64_t first_group; /* of the request's, if these rows are only a part of its own */
 };
 
 static inline bool grouping_is_ok(const struct grouping *grouping)
@@ -29,6 +31,11 @@ void *grouping_allocate(struct grouping *grouping, size_t count, size_t size);
 struct key_range {
     uint64_t least, greatest;
 };
+
+static inline uint8_t key_range_bits(struct key_range range)
+{
+    return (uint8_t)bit_length((range.greatest - range.least) | 1);
+}
 
 enum dtype key_dtype(const struct grouping *grouping, size_t key);
 

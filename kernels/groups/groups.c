@@ -1,7 +1,7 @@
 #include "kernels/groups.h"
 
 #include "kernels/groups/counting.h"
-#include "kernels/groups/sorting.h"
+#include "kernels/groups/sorting_parts.h"
 
 static enum status check_request(const struct groups_request *request, struct error *error)
 {
@@ -28,7 +28,8 @@ enum status engine_group(const struct groups_request *request, struct nullable_a
                          struct error *error)
 {
     struct job_context job_context = {request->selection.program->engine, request->selection.deadline, report, error};
-    struct grouping grouping = {request, job_context, fault, check_request(request, error), 0, keys, results};
+    struct grouping grouping = {request,      job_context,       fault, check_request(request, error),
+                                .keys = keys, .results = results};
     for (size_t i = 0; i < request->key_count; i++)
         keys[i] = (struct nullable_array){0};
     for (size_t i = 0; i < request->aggregate_count; i++)

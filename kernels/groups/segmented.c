@@ -124,12 +124,13 @@ static struct nullable_array segmented_top(struct grouping *grouping, const stru
                                            const struct aggregate *aggregate)
 {
     const struct top_request request = {
-        {segmented->columns[COLUMN_DATA].values, NULL, segmented->columns[COLUMN_ROWS].values},
+        {segmented->columns[COLUMN_DATA].values, .indices = segmented->columns[COLUMN_ROWS].values},
         segmented->offsets->count - 1,
         segmented->offsets,
         aggregate->ddof,
         op_wants_smallest(aggregate->op),
         .deadline = grouping->job_context.deadline,
+        .output = op_top_output(aggregate->op),
     };
     struct indexed_values best;
     grouping->status = engine_top(&request, &best, grouping->job_context.report, grouping->job_context.error);

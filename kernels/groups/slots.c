@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "kernels/array/transfer.h"
-#include "kernels/groups/sorting.h"
+#include "kernels/groups/sorting_parts.h"
 #include "kernels/keys/key_table.h"
 #include "kernels/sort/steps.h"
 

@@ -1,5 +1,3 @@
-/* The rows that pass are written out, with their keys packed into as few bits as they need, and sorted. Each group is
- * then a segment. */
 #include "kernels/groups/sorting.h"
 
 #include <stdlib.h>
@@ -12,6 +10,7 @@ enum { NO_COLUMN = 0 }; /* The first is a key's. */
 
 struct sorting {
     struct grouping *grouping;
+    const struct key_range *ranges;
     size_t key_count, column_count;
     node_id *nodes; /* the keys, and then the aggregates' operands, each once */
     struct nullable_array *columns;
@@ -19,6 +18,7 @@ struct sorting {
     struct key_field *fields;
     struct keyed_rows rows;
     struct array *offsets;
+    struct array *marks; /* of the groups' first rows. They also serve to count the rows. */
 };
 
 /* ---- The columns ---- */
@@ -37,7 +37,7 @@ static void list_columns(struct sorting *sorting)
 {
     const struct groups_request *request = sorting->grouping->request;
     struct program *program = request->selection.program;
-    for (; sorting->column_count < request->key_count; sorting->column_count++)
+    for (; sorting->column_count < sorting->key_count; sorting->column_count++)
         sorting->nodes[sorting->column_count] = request->keys[sorting->column_count].node;
     for (size_t i = 0; i < request->aggregate_count; i++) {
         const struct aggregate *aggregate = &request->aggregates[i];
@@ -52,37 +52,19 @@ static void list_columns(struct sorting *sorting)
     }
 }
 
-static void give_no_groups(struct grouping *grouping)
-{
-    const struct groups_request *request = grouping->request;
-    for (size_t i = 0; i < request->key_count + request->aggregate_count && grouping_is_ok(grouping); i++) {
-        size_t aggregate = i - request->key_count;
-        bool is_key = i < request->key_count;
-        enum dtype dtype = is_key ? key_dtype(grouping, i)
-                                  : aggregate_dtype(request->selection.program, &request->aggregates[aggregate]);
-        struct array **values = is_key ? &grouping->keys[i].values : &grouping->results[aggregate].values;
-        if (!*values)
-            grouping->status = array_create(grouping->job_context.engine, dtype, 0, LIFETIME_STORED, values,
-                                            grouping->job_context.error);
-    }
-}
-
 /* ---- The keys ---- */
 
 /* The last key has the lowest bits. */
 static void lay_out_fields(struct sorting *sorting)
 {
-    struct key_range *ranges = grouping_allocate(sorting->grouping, sorting->key_count, sizeof *ranges);
-    grouping_find_ranges(sorting->grouping, ranges);
+    const struct key_range *ranges = sorting->ranges;
     for (size_t key = sorting->key_count; key-- > 0 && grouping_is_ok(sorting->grouping);) {
         const struct nullable_array *column = &sorting->columns[key];
         struct key_field *field = &sorting->fields[key];
-        *field = (struct key_field){ranges[key].least, (uint32_t)sorting->rows.bits,
-                                    (uint8_t)bit_length((ranges[key].greatest - ranges[key].least) | 1),
+        *field = (struct key_field){ranges[key].least, (uint32_t)sorting->rows.bits, key_range_bits(ranges[key]),
                                     column->values->dtype, .nullable = column->nulls != NULL};
         sorting->rows.bits += field->bits + field->nullable;
     }
-    free(ranges);
 }
 
 /* Between a key's column and the words. */
@@ -171,12 +153,12 @@ static enum status mark_changes(const struct job_context *job_context, struct ar
 static void find_groups(struct sorting *sorting)
 {
     struct grouping *grouping = sorting->grouping;
-    struct array **words = sorting->rows.arrays, *marks = NULL;
+    struct array **words = sorting->rows.arrays;
     size_t count = grouping->keys->values ? 0 : sorting->rows.count;
     if (grouping_is_ok(grouping))
-        grouping->status = array_create_like(*words, DTYPE_BOOL, &marks, grouping->job_context.error);
+        grouping->status = array_create_like(*words, DTYPE_BOOL, &sorting->marks, grouping->job_context.error);
     for (size_t i = 0; i < sorting->rows.count && grouping_is_ok(grouping); i++)
-        grouping->status = mark_changes(&grouping->job_context, words[i], marks, i > 0);
+        grouping->status = mark_changes(&grouping->job_context, words[i], sorting->marks, i > 0);
     node_id *nodes = grouping_allocate(grouping, count + 1, sizeof *nodes);
     struct nullable_array *firsts = grouping_allocate(grouping, count + 1, sizeof *firsts);
     struct array **first_words = grouping_allocate(grouping, count, sizeof(struct array *));
@@ -184,7 +166,7 @@ static void find_groups(struct sorting *sorting)
     if (program) {
         for (size_t i = 0; i <= count; i++)
             nodes[i] = i < count ? program_column(program, words[i], NULL) : program_row(program);
-        grouping_evaluate(grouping, program, program_column(program, marks, NULL), nodes, count + 1, firsts);
+        grouping_evaluate(grouping, program, program_column(program, sorting->marks, NULL), nodes, count + 1, firsts);
         sorting->offsets = offsets_from_starts(grouping, firsts[count].values, grouping->passed);
         for (size_t i = 0; i < count; i++)
             first_words[i] = firsts[i].values;
@@ -194,10 +176,37 @@ static void find_groups(struct sorting *sorting)
             nullable_array_release(&firsts[i]);
     }
     program_destroy(program);
-    array_release(marks);
     free(nodes);
     free(firsts);
     free(first_words);
+}
+
+static void words_release(struct sorting *sorting)
+{
+    for (; sorting->rows.count > 0; sorting->rows.count--)
+        array_release(sorting->rows.arrays[sorting->rows.count - 1]);
+}
+
+/* Rows that all have these keys need no sort. */
+static void make_one_group(struct sorting *sorting, const struct sampled_key *keys)
+{
+    struct grouping *grouping = sorting->grouping;
+    struct program *program = grouping_program(grouping, 1);
+    struct nullable_array start = {0};
+    if (!program)
+        return;
+    for (size_t key = 0; key < grouping->request->key_count; key++) {
+        const enum dtype dtype = key_dtype(grouping, key);
+        const struct scalar value = {dtype, keys[key].null, ordinal_value(dtype, keys[key].ordinal)};
+        if (!grouping->keys[key].values)
+            grouping_evaluate(grouping, program, NO_NODE, &(node_id){program_constant(program, value)}, 1,
+                              &grouping->keys[key]);
+    }
+    grouping_evaluate(grouping, program, NO_NODE, &(node_id){constant_integer(program, 0)}, 1, &start);
+    sorting->offsets = offsets_from_starts(grouping, start.values, grouping->passed);
+    sorting->marks = array_retain(sorting->columns->values);
+    nullable_array_release(&start);
+    program_destroy(program);
 }
 
 /* ---- The aggregates ---- */
@@ -210,11 +219,11 @@ static bool share_a_pass(const struct sorting *sorting, size_t a, size_t b)
            aggregates[a].ddof == aggregates[b].ddof;
 }
 
-/* Any column serves to count the rows. `pass` has room for all the aggregates. */
+/* `pass` has room for all the aggregates. */
 static void run_pass_from(struct sorting *sorting, size_t first, size_t *pass)
 {
     struct grouping *grouping = sorting->grouping;
-    struct segmented segmented = {sorting->offsets, {[COLUMN_DATA].values = sorting->rows.arrays[0]}};
+    struct segmented segmented = {sorting->offsets, {[COLUMN_DATA].values = sorting->marks}};
     size_t count = 0;
     for (size_t i = first; i < grouping->request->aggregate_count; i++) {
         if (grouping->results[i].values || !share_a_pass(sorting, first, i))
@@ -237,44 +246,75 @@ static void find_results(struct sorting *sorting)
     free(pass);
 }
 
-static void run(struct sorting *sorting)
+/* ---- The whole ---- */
+
+static void sorting_open(struct sorting *sorting)
 {
     struct grouping *grouping = sorting->grouping;
-    const struct selection *selection = &grouping->request->selection;
-    list_columns(sorting);
-    grouping->passed = grouping_evaluate(grouping, selection->program, selection->condition, sorting->nodes,
-                                         sorting->column_count, sorting->columns);
-    if (grouping->passed == 0) {
-        give_no_groups(grouping);
-        return;
-    }
-    lay_out_fields(sorting);
-    pack_keys(sorting);
-    sort_rows(sorting);
-    find_groups(sorting);
-    find_results(sorting);
+    size_t keys = sorting->key_count, aggregates = grouping->request->aggregate_count;
+    size_t most = keys + SEGMENTED_COLUMNS * aggregates;
+    sorting->nodes = grouping_allocate(grouping, most, sizeof *sorting->nodes);
+    sorting->columns = grouping_allocate(grouping, most, sizeof *sorting->columns);
+    sorting->operands = grouping_allocate(grouping, aggregates, sizeof *sorting->operands);
+    sorting->fields = grouping_allocate(grouping, keys, sizeof *sorting->fields);
+    sorting->rows.arrays = grouping_allocate(grouping, FIELD_WORDS * most, sizeof(struct array *));
+    if (grouping_is_ok(grouping))
+        list_columns(sorting);
 }
 
-void group_by_sorting(struct grouping *grouping)
+static void sorting_close(struct sorting *sorting)
 {
-    size_t keys = grouping->request->key_count, aggregates = grouping->request->aggregate_count;
-    size_t most = keys + SEGMENTED_COLUMNS * aggregates;
-    struct sorting sorting = {grouping, .key_count = keys};
-    sorting.nodes = grouping_allocate(grouping, most, sizeof *sorting.nodes);
-    sorting.columns = grouping_allocate(grouping, most, sizeof *sorting.columns);
-    sorting.operands = grouping_allocate(grouping, aggregates, sizeof *sorting.operands);
-    sorting.fields = grouping_allocate(grouping, keys, sizeof *sorting.fields);
-    sorting.rows.arrays = grouping_allocate(grouping, FIELD_WORDS * most, sizeof(struct array *));
-    if (grouping_is_ok(grouping))
-        run(&sorting);
-    for (size_t i = 0; i < sorting.column_count; i++)
-        nullable_array_release(&sorting.columns[i]);
-    for (size_t i = 0; i < sorting.rows.count; i++)
-        array_release(sorting.rows.arrays[i]);
-    array_release(sorting.offsets);
-    free(sorting.nodes);
-    free(sorting.columns);
-    free(sorting.operands);
-    free(sorting.fields);
-    free(sorting.rows.arrays);
+    for (size_t i = 0; i < sorting->column_count; i++)
+        nullable_array_release(&sorting->columns[i]);
+    words_release(sorting);
+    array_release(sorting->offsets);
+    array_release(sorting->marks);
+    free(sorting->nodes);
+    free(sorting->columns);
+    free(sorting->operands);
+    free(sorting->fields);
+    free(sorting->rows.arrays);
+}
+
+/* With known keys, a constant takes the place of their columns. */
+uint64_t part_group(struct grouping *grouping, const struct key_range *ranges, const struct sampled_key *keys)
+{
+    const struct selection *selection = &grouping->request->selection;
+    struct sorting sorting = {grouping, ranges, .key_count = keys ? 1 : grouping->request->key_count};
+    sorting_open(&sorting);
+    if (grouping_is_ok(grouping) && keys)
+        sorting.nodes[0] = program_constant(selection->program, (struct scalar){.dtype = DTYPE_BOOL});
+    grouping->passed = grouping_evaluate(grouping, selection->program, selection->condition, sorting.nodes,
+                                         sorting.column_count, sorting.columns);
+    if (grouping->passed > 0 && keys) {
+        make_one_group(&sorting, keys);
+    } else if (grouping->passed > 0) {
+        lay_out_fields(&sorting);
+        pack_keys(&sorting);
+        sort_rows(&sorting);
+        find_groups(&sorting);
+        words_release(&sorting);
+    }
+    const uint64_t groups = grouping_is_ok(grouping) && sorting.offsets ? sorting.offsets->count - 1 : 0;
+    if (groups > 0)
+        find_results(&sorting);
+    sorting_close(&sorting);
+    return groups;
+}
+
+struct operand_sizes operands_measure(struct grouping *grouping)
+{
+    const struct program *program = grouping->request->selection.program;
+    struct sorting sorting = {grouping, .key_count = grouping->request->key_count};
+    struct operand_sizes sizes = {0};
+    sorting_open(&sorting);
+    for (size_t i = sorting.key_count; i < sorting.column_count; i++) {
+        const uint64_t size = dtype_bytes(program_dtype(program, sorting.nodes[i]));
+        const bool nullable = program_may_be_null(program, sorting.nodes[i]);
+        sizes.arrays += 1 + nullable;
+        sizes.bytes += size + nullable;
+        sizes.stored_bytes += !nullable && program_is_column(program, sorting.nodes[i]) ? size : 0;
+    }
+    sorting_close(&sorting);
+    return sizes;
 }

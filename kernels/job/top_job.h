@@ -19,7 +19,8 @@ enum {
     TOP_SPAN = 512,
 };
 
-/* Addresses. Of those that are read, the last two may be 0: an index is then the place in the sequence. */
+/* Addresses. Of those that are read, the last two may be 0: an index is then the place in the sequence. Of those that
+ * are written, the values or the indices may be. */
 struct top_columns {
     uint64_t values, nulls, indices;
 };

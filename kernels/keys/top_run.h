@@ -113,12 +113,15 @@ ON_RANK bool top_precedes(const struct top_job *job, uint64_t key, uint64_t from
 /* Writes the job's element `from`, or a null. */
 ON_RANK void top_write(const struct top_job *job, uint64_t to, bool null, uint64_t from, uint64_t index)
 {
-    if (!null && job->from.indices)
-        index = ((const uint64_t *)job->from.indices)[from];
-    WITH_ELEMENT_TYPE(dtype_bytes((enum dtype)job->dtype),
-                      ((element *)job->to.values)[to] =
-                          null ? (element)job->fill : ((const element *)job->from.values)[from])
-    ((uint64_t *)job->to.indices)[to] = null ? 0 : index;
+    if (job->to.values) {
+        WITH_ELEMENT_TYPE(dtype_bytes((enum dtype)job->dtype),
+                          ((element *)job->to.values)[to] =
+                              null ? (element)job->fill : ((const element *)job->from.values)[from])
+    }
+    if (job->to.indices)
+        ((uint64_t *)job->to.indices)[to] = null                ? 0
+                                            : job->from.indices ? ((const uint64_t *)job->from.indices)[from]
+                                                                : index;
     ((bool *)job->to.nulls)[to] = null;
 }
 
@@ -134,7 +137,8 @@ ON_RANK bool top_take(const struct top_job *job, uint64_t item)
     const uint64_t index = tile * job->width + within % job->width, from = sequence * job->length + index - job->first;
     if (!null && from >= job->count)
         return false;
-    null = null || (job->from.nulls && ((const bool *)job->from.nulls)[from]);
+    null = null || (job->from.nulls && ((const bool *)job->from.nulls)[from]) ||
+           (job->omit_nan && top_is_nan(top_order_of(job), top_bits(job, job->from.values, from)));
     top_write(job, item - job->start, null, from, index);
     return null;
 }

@@ -233,6 +233,13 @@ enum status engine_evaluate(const struct selection *selection, const node_id *no
     return evaluate(selection, -1, nodes, count, results, report, fault, error);
 }
 
+enum status nodes_evaluate(const struct job_context *job_context, struct program *program, node_id condition,
+                           const node_id *nodes, size_t count, struct nullable_array *results)
+{
+    return engine_evaluate(&(struct selection){program, condition, job_context->deadline}, nodes, count, results,
+                           job_context->report, &(struct program_fault){0}, job_context->error);
+}
+
 /* ---- Gathering ---- */
 
 /* The place of each index in a table that starts at `first`. An index is first brought to where that cannot overflow.

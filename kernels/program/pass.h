@@ -66,6 +66,10 @@ uint64_t program_task_send(struct program_task *task, const uint64_t *words, uin
 enum status pass_explain_fault(const struct job_context *job_context, const struct code_request *request, uint64_t row,
                                struct program_fault *fault);
 
+/* engine_evaluate, for nodes that cannot fault. */
+enum status nodes_evaluate(const struct job_context *job_context, struct program *program, node_id condition,
+                           const node_id *nodes, size_t count, struct nullable_array *results);
+
 /* Releases an array's nulls if none is set. */
 enum status nulls_drop_if_none(const struct job_context *job_context, struct nullable_array *array);
 

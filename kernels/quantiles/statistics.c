@@ -1,7 +1,7 @@
 /* The aggregates of one operand share a request, whose results are then dealt out. */
 #include <stdlib.h>
 
-#include "kernels/program/graph.h"
+#include "kernels/program/pass.h"
 #include "kernels/quantiles/whole.h"
 
 struct statistics {
@@ -36,8 +36,7 @@ static enum status columns_take(const struct job_context *job_context, struct nu
         return status;
     const struct strided_array input = {matrix.values, matrix.nulls, first, {(int64_t)width, 1}};
     const node_id node = program_input(program, &input);
-    status = engine_evaluate(&(struct selection){program, NO_NODE, job_context->deadline}, &node, 1, taken,
-                             job_context->report, &(struct program_fault){0}, job_context->error);
+    status = nodes_evaluate(job_context, program, NO_NODE, &node, 1, taken);
     program_destroy(program);
     return status;
 }

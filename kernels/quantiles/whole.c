@@ -7,6 +7,7 @@
 
 #include "kernels/array/transfer.h"
 #include "kernels/plan/filter.h"
+#include "kernels/program/pass.h"
 #include "kernels/quantiles/coding.h"
 #include "kernels/quantiles/radix.h"
 #include "kernels/quantiles/records.h"
@@ -45,8 +46,7 @@ static enum status copy_where(const struct job_context *job_context, struct prog
 {
     struct nullable_array result = {0};
     node_id node = program_column(program, data, NULL);
-    enum status status = engine_evaluate(&(struct selection){program, condition, job_context->deadline}, &node, 1,
-                                         &result, job_context->report, &(struct program_fault){0}, job_context->error);
+    enum status status = nodes_evaluate(job_context, program, condition, &node, 1, &result);
     program_destroy(program);
     return array_hand_over(status, result.values, copy);
 }

@@ -3,9 +3,7 @@
 
 #include "kernels/plan/bulk.h"
 #include "kernels/quantiles.h"
-
-/* Scratch is at most so many times the data. */
-enum { SCRATCH_TIMES = 3 };
+#include "kernels/sort/sort.h"
 
 static inline size_t order_results_each(const struct order_request *request)
 {

@@ -4,6 +4,9 @@
 
 #include "kernels/plan/bulk.h"
 
+/* Those who sort keep their scratch to so many times their input. */
+enum { SCRATCH_TIMES = 3 };
+
 /* Arrays of one length. A row's key is a number of `bits` bits, at least 1, whose u32 words are the first arrays, from
  * the least significant. These lie alike, on the ranks. The other arrays have any dtype, and lie anyhow. */
 struct keyed_rows {

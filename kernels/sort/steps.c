@@ -79,9 +79,9 @@ enum status steps_gather(const struct job_context *job_context, struct array *fr
     if (status != STATUS_OK)
         return status;
     struct steps steps;
-    const struct key_step pattern = {STEP_GATHER, (uint8_t)dtype_bytes(from->dtype), (uint8_t)dtype_bytes(indices->dtype), .adds = false};
-    steps_bind(&steps, job_context, &pattern, model,
-               (struct array *[STEP_OPERANDS]){[2] = from});
+    const struct key_step pattern = {STEP_GATHER, (uint8_t)dtype_bytes(from->dtype),
+                                     (uint8_t)dtype_bytes(indices->dtype), .adds = false};
+    steps_bind(&steps, job_context, &pattern, model, (struct array *[STEP_OPERANDS]){[2] = from});
     FOR_RANKS (rank, model->ranks) {
         steps.each[rank].stop = indices->shards[rank].count;
         steps.each[rank].operands[0] = (uintptr_t)made->shards[rank].memory;

@@ -1,163 +1,157 @@
-/* With a small limit, the rows that cannot be among the first are left out before the sort. A top-k of the first key
- * finds the last value that can. If many rows have that value, the next key does the same among those, and so on, and
- * lastly their numbers. */
+/* The rows' numbers are sorted, and each column is gathered by them. */
 #include <stdlib.h>
 
+#include "kernels/program/concatenation.h"
 #include "kernels/program/pass.h"
-#include "kernels/top/columns.h"
+#include "kernels/top.h"
+#include "kernels/top/sorted_rows.h"
 
-enum {
-    FEW_ROWS = 4096, /* are sorted at once, */
-    SMALL_PART = 8,  /* as are all that are no more than this many times the limit. */
-};
+/* With one key, a limit of no more than this part of the rows is a top-k. */
+enum { TOP_DIVISOR = 256 };
 
 struct ordering {
     struct job_context job_context;
-    const struct order_key *keys;
-    size_t count;
-    uint64_t limit;
-    struct program *program;
-    node_id *nodes;      /* the keys, and then the row's number */
-    node_id ahead, tied; /* By the keys so far, a row comes before the bound, or equals it. */
-    uint64_t left;       /* the rows that do either */
+    const struct sort_request *request;
+    uint64_t most_rows; /* of a part */
+    struct concatenation *results;
 };
 
-static node_id both(struct program *program, node_id a, node_id b)
+/* Where some of the elements of these rows lie, if each has `width`. */
+static enum status places_find(const struct job_context *job_context, struct array *rows, uint64_t width,
+                               uint64_t first, uint64_t count, struct nullable_array *places)
 {
-    return a == NO_NODE ? b : program_binary(program, OPERATION_AND, a, b);
-}
-
-static node_id either(struct program *program, node_id a, node_id b)
-{
-    return a == NO_NODE ? b : program_binary(program, OPERATION_OR, a, b);
-}
-
-static void bound_add(struct ordering *ordering, node_id key, bool descending, struct scalar bound)
-{
-    struct program *program = ordering->program;
-    const node_id value = program_constant(program, bound), nan = program_unary(program, OPERATION_IS_NAN, key);
-    node_id before = program_binary(program, descending ? OPERATION_GT : OPERATION_LT, key, value);
-    node_id equal = program_binary(program, OPERATION_EQ, key, value);
-    if (bound.null) {
-        equal = program_unary(program, OPERATION_IS_NULL, key);
-        before = program_unary(program, OPERATION_NOT, equal);
-    } else if (element_is_nan(dtype_kind(bound.dtype), bound.value)) {
-        equal = nan;
-        before = descending ? before : program_unary(program, OPERATION_NOT, nan);
-    } else if (descending && dtype_kind(bound.dtype) == KIND_FLOAT) {
-        before = either(program, before, nan);
+    if (width == 1)
+        return array_slice(rows, first, count, &places->values, job_context->error);
+    struct program *program = NULL;
+    struct array *needed = NULL;
+    enum status status =
+        array_slice(rows, first / width, divide_up(first % width + count, width), &needed, job_context->error);
+    if (status == STATUS_OK)
+        status = program_create(job_context->engine, 1, &count, &program, job_context->error);
+    if (status == STATUS_OK) {
+        const node_id element = node_with_integer(program, OPERATION_ADD, program_row(program), first % width);
+        const node_id row =
+            program_look_up(program, needed, NULL, node_with_integer(program, OPERATION_FLOOR_DIVIDE, element, width));
+        const node_id place =
+            program_binary(program, OPERATION_ADD, node_with_integer(program, OPERATION_MULTIPLY, row, width),
+                           node_with_integer(program, OPERATION_MODULO, element, width));
+        status = nodes_evaluate(job_context, program, NO_NODE, &place, 1, places);
     }
-    ordering->ahead = either(program, ordering->ahead, both(program, ordering->tied, before));
-    ordering->tied = both(program, ordering->tied, equal);
+    program_destroy(program);
+    array_release(needed);
+    return status;
 }
 
-static bool is_descending(const struct ordering *ordering, size_t key)
-{
-    return key < ordering->count && ordering->keys[key].descending;
-}
-
-/* The best of the tied rows by one key. */
-static enum status best_find(const struct ordering *ordering, size_t key, struct indexed_values *best)
+static enum status column_gather(const struct ordering *ordering, size_t index, struct array *rows)
 {
     const struct job_context *job_context = &ordering->job_context;
-    struct program *program = ordering->program;
-    struct nullable_array made = {0};
+    const struct ordered_column *column = &ordering->request->columns[index];
+    const uint64_t elements = rows->count * column->width;
+    /* Each rank that has some of the column takes all the places. */
+    const uint64_t most = divide_up(ordering->most_rows, job_context->engine->rank_count);
     enum status status = STATUS_OK;
-    if (key > 0) {
-        const node_id node = ordering->nodes[key];
-        const node_id null = program_constant(program, (struct scalar){program_dtype(program, node), .null = true});
-        status = columns_evaluate(job_context, program, NO_NODE,
-                                  (node_id[]){program_where(program, ordering->tied, node, null)}, 1, &made);
+    for (uint64_t first = 0; first < elements && status == STATUS_OK; first += most) {
+        struct nullable_array places = {0}, piece = {0};
+        status = places_find(job_context, rows, column->width, first, smaller(most, elements - first), &places);
+        if (status == STATUS_OK)
+            status = engine_gather(column->data, places, job_context->deadline, &piece, job_context->report,
+                                   job_context->error);
+        nullable_array_release(&places);
+        status = concatenation_add(job_context, &ordering->results[index], status, &piece);
     }
-    const struct nullable_array column = key > 0 ? made : ordering->keys->column;
-    const struct top_request request = {
-        {column.values, column.nulls, NULL}, 1, NULL, ordering->limit, !is_descending(ordering, key),
-        .deadline = job_context->deadline};
-    if (status == STATUS_OK)
-        status = engine_top(&request, best, job_context->report, job_context->error);
-    nullable_array_release(&made);
     return status;
 }
 
-/* The last of the best is the bound. */
-static enum status rows_narrow(struct ordering *ordering, size_t key, const struct indexed_values *best)
+static enum status columns_gather(void *context, struct array *rows)
 {
-    const struct job_context *job_context = &ordering->job_context;
-    union wide stored;
-    enum status status = array_read(best->values, ordering->limit - 1, 1, &stored, job_context->error);
-    if (status != STATUS_OK)
-        return status;
-    const enum dtype dtype = best->values->dtype;
-    bound_add(ordering, ordering->nodes[key], is_descending(ordering, key),
-              (struct scalar){dtype, best->nulls != NULL, dtype_load(dtype, &stored, 0)});
-    const node_id kept = either(ordering->program, ordering->ahead, ordering->tied);
-    status = columns_evaluate(job_context, ordering->program, kept, NULL, 0, NULL);
-    ordering->left = job_context->report->count;
+    const struct ordering *ordering = context;
+    enum status status = STATUS_OK;
+    for (size_t i = 0; i < ordering->request->column_count && status == STATUS_OK; i++)
+        status = column_gather(ordering, i, rows);
     return status;
 }
 
-static enum status rows_left_sort(const struct ordering *ordering, struct array **rows)
+/* It leaves alone a key with too few values, since a top-k does not say where the nulls are. */
+static enum status order_by_top(struct ordering *ordering, bool *is_done)
 {
     const struct job_context *job_context = &ordering->job_context;
-    const size_t count = ordering->count, first = ordering->tied == NO_NODE ? count : 0;
-    struct nullable_array *columns = calloc(count + 1, sizeof *columns);
-    struct order_key *keys = calloc(count + 1, sizeof *keys);
-    enum status status = columns && keys ? STATUS_OK : graph_out_of_memory(job_context->error);
+    const struct order_key *key = ordering->request->keys;
+    const struct top_request request = {{key->column.values, .nulls = key->column.nulls},
+                                        .sequences = 1,
+                                        .k = ordering->request->limit,
+                                        .smallest = !key->descending,
+                                        .deadline = job_context->deadline,
+                                        .output = TOP_GIVES_INDICES};
+    struct indexed_values best;
+    enum status status = engine_top(&request, &best, job_context->report, job_context->error);
+    *is_done = status != STATUS_OK || !best.nulls;
+    if (status == STATUS_OK && !best.nulls)
+        status = columns_gather(ordering, best.indices);
+    indexed_values_release(&best);
+    return status;
+}
+
+static const char *memory_of(const struct array *array)
+{
+    return array->ranks ? array->shards[rank_set_first(array->ranks)].memory : array->values;
+}
+
+static const struct array *input_at(const struct sort_request *request, size_t index)
+{
+    return index < request->key_count ? request->keys[index].column.values
+                                      : request->columns[index - request->key_count].data.values;
+}
+
+/* Of the keys and the columns, which may be the same memory. */
+static uint64_t input_bytes(const struct sort_request *request)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < request->key_count + request->column_count; i++) {
+        size_t first = 0;
+        while (memory_of(input_at(request, first)) != memory_of(input_at(request, i)))
+            first++;
+        bytes += first == i ? array_bytes(input_at(request, i)) : 0;
+    }
+    return bytes;
+}
+
+static enum status rows_order(struct ordering *ordering, struct program *program, struct sort_key *keys)
+{
+    const struct sort_request *request = ordering->request;
+    for (size_t i = 0; i < request->key_count; i++) {
+        const struct order_key *key = &request->keys[i];
+        keys[i] = (struct sort_key){program_column(program, key->column.values, key->column.nulls), key->descending};
+    }
+    const node_id number = program_cast(program, program_row(program), program->rows >> 32 ? DTYPE_I64 : DTYPE_U32);
+    struct sorted_rows sorted = {program,        keys, request->key_count, number,
+                                 request->limit, 0,    columns_gather,     ordering};
+    ordering->most_rows = sorted.most_rows = sorted_rows_most(&sorted, input_bytes(request));
+    bool is_done = false;
+    enum status status = request->key_count == 1 && request->limit <= program->rows / TOP_DIVISOR
+                             ? order_by_top(ordering, &is_done)
+                             : STATUS_OK;
+    return is_done ? status : sorted_rows_take(&ordering->job_context, &sorted);
+}
+
+enum status engine_order(const struct sort_request *request, struct nullable_array *results, struct job_report *report,
+                         struct error *error)
+{
+    const struct array *first = request->keys->column.values;
+    struct ordering ordering = {{first->engine, request->deadline, report, error},
+                                request,
+                                .results = calloc(request->column_count + 1, sizeof(struct concatenation))};
+    struct sort_key *keys = calloc(request->key_count, sizeof *keys);
+    struct program *program = NULL;
+    enum status status = ordering.results && keys ? program_create(first->engine, 1, &first->count, &program, error)
+                                                  : graph_out_of_memory(error);
+    for (size_t i = 0; i < request->column_count && status == STATUS_OK; i++)
+        ordering.results[i].length = request->limit * request->columns[i].width;
     if (status == STATUS_OK)
-        status =
-            columns_evaluate(job_context, ordering->program, either(ordering->program, ordering->ahead, ordering->tied),
-                             ordering->nodes + first, count + 1 - first, columns + first);
-    for (size_t i = 0; i < count && status == STATUS_OK; i++)
-        keys[i] = (struct order_key){i < first ? ordering->keys[i].column : columns[i], ordering->keys[i].descending};
-    if (status == STATUS_OK)
-        status = columns_sort(job_context, keys, count, &columns[count].values);
-    if (status == STATUS_OK)
-        status = array_slice(columns[count].values, 0, ordering->limit, rows, job_context->error);
-    for (size_t i = 0; columns && i <= count; i++)
-        nullable_array_release(&columns[i]);
-    free(columns);
+        status = rows_order(&ordering, program, keys);
+    for (size_t i = 0; i < request->column_count; i++)
+        results[i] = ordering.results ? ordering.results[i].whole : (struct nullable_array){0};
+    program_destroy(program);
+    free(ordering.results);
     free(keys);
-    return status;
-}
-
-static enum status rows_order(struct ordering *ordering, struct array **rows)
-{
-    for (size_t key = 0; key < ordering->count; key++) {
-        const struct nullable_array *column = &ordering->keys[key].column;
-        ordering->nodes[key] = program_column(ordering->program, column->values, column->nulls);
-    }
-    ordering->nodes[ordering->count] = program_row(ordering->program);
-    enum status status = graph_check(ordering->program, ordering->job_context.error);
-    for (size_t key = 0; key <= ordering->count && status == STATUS_OK && !*rows; key++) {
-        if (ordering->left <= FEW_ROWS || ordering->left / SMALL_PART <= ordering->limit)
-            break;
-        struct indexed_values best = {0};
-        status = best_find(ordering, key, &best);
-        if (status == STATUS_OK && key == 0 && ordering->count == 1 && !best.nulls)
-            *rows = array_retain(best.indices);
-        else if (status == STATUS_OK)
-            status = rows_narrow(ordering, key, &best);
-        indexed_values_release(&best);
-    }
-    return status == STATUS_OK && !*rows ? rows_left_sort(ordering, rows) : status;
-}
-
-enum status engine_order(const struct order_key *keys, size_t count, uint64_t limit, double deadline,
-                         struct array **rows, struct job_report *report, struct error *error)
-{
-    const struct array *first = keys->column.values;
-    struct ordering ordering = {{first->engine, deadline, report, error},
-                                keys,
-                                count,
-                                limit,
-                                .nodes = calloc(count + 1, sizeof(node_id)),
-                                .left = first->count};
-    *rows = NULL;
-    enum status status = ordering.nodes ? program_create(first->engine, 1, &first->count, &ordering.program, error)
-                                        : graph_out_of_memory(error);
-    if (status == STATUS_OK)
-        status = rows_order(&ordering, rows);
-    program_destroy(ordering.program);
-    free(ordering.nodes);
     return status;
 }

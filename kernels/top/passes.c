@@ -40,12 +40,14 @@ static void pass_begin(struct top_pass *pass, const struct job_context *job_cont
     pass->omitted = 0;
     pass->busy = 0;
     dtype_store(values->dtype, &pass->pattern.fill, 0, null_fill(values->dtype));
-    *result = (struct indexed_values){0};
-    pass->status = array_create_near(job_context->engine, pass->ranks, DTYPE_I64, count, &result->indices, error);
+    const bool has_indices = result->output != TOP_GIVES_VALUES;
+    struct array **widest = has_indices ? &result->indices : &result->values;
+    pass->status = array_create_near(job_context->engine, pass->ranks, has_indices ? DTYPE_I64 : values->dtype, count,
+                                     widest, error);
+    if (pass->status == STATUS_OK && result->output == TOP_GIVES_BOTH)
+        pass->status = array_create_like(*widest, values->dtype, &result->values, error);
     if (pass->status == STATUS_OK)
-        pass->status = array_create_like(result->indices, values->dtype, &result->values, error);
-    if (pass->status == STATUS_OK)
-        pass->status = array_create_like(result->indices, DTYPE_BOOL, &result->nulls, error);
+        pass->status = array_create_like(*widest, DTYPE_BOOL, &result->nulls, error);
 }
 
 static enum status pass_end(const struct top_pass *pass)
@@ -125,7 +127,7 @@ static uint64_t task_elements(const struct top_pass *pass, unsigned rank)
 
 static uint64_t piece_count(const struct top_pass *pass)
 {
-    return pass->result->indices->count / pass->pattern.k;
+    return pass->result->nulls->count / pass->pattern.k;
 }
 
 static uint64_t piece_start(struct top_pass *pass, uint64_t piece)
@@ -277,6 +279,7 @@ enum status top_of_filtered(const struct job_context *job_context, const struct 
     const unsigned rank = (unsigned)__builtin_ctzll(request->data.values->ranks);
     const struct stretch tiles = {rank, 0, bests->values->count};
     struct top_request passing = *request;
+    passing.data = (struct indexed_values){0};
     struct top_pass pass;
     pass_begin(&pass, job_context, request, most_ranked(request), &passing.data);
     pass.pattern.kind = TOP_FILTER;

@@ -1,4 +1,5 @@
-/* Running top jobs on the ranks that hold the data. After a failure the result holds arrays to release, or NULL. */
+/* Running top jobs on the ranks that hold the data. A result starts with only its `output` set. After a failure it
+ * holds arrays to release, or NULL. */
 #ifndef KERNELS_TOP_PASSES_H
 #define KERNELS_TOP_PASSES_H
 
@@ -10,7 +11,7 @@ enum status pieces_pick(const struct job_context *job_context, const struct top_
                         struct indexed_values *result);
 
 /* For each sequence, the k tiles of `width` elements that its first entries in `tiles` name, and then what follows its
- * last whole tile. An entry that is null or missing gives nulls. */
+ * last whole tile. An entry that is null or missing gives nulls, as does a NaN that is omitted. */
 enum status tiles_take(const struct job_context *job_context, const struct top_request *request,
                        struct nullable_array tiles, uint64_t width, struct indexed_values *result);
 

@@ -6,8 +6,8 @@
 #include "kernels/top.h"
 
 #include "kernels/program/pass.h"
-#include "kernels/top/columns.h"
 #include "kernels/top/passes.h"
+#include "kernels/top/sorting.h"
 
 enum {
     ALWAYS_PICKED = 32,       /* A pick takes k rounds, one after another, */
@@ -40,6 +40,12 @@ struct nullable_array indexed_values_take(const struct indexed_values *indexed, 
 static uint64_t length_of(const struct top_request *request)
 {
     return request->data.values->count / request->sequences;
+}
+
+/* Candidates keep equals in their order, so they need indices only if the result does. */
+static struct indexed_values candidates_for(const struct indexed_values *result)
+{
+    return (struct indexed_values){.output = result->output == TOP_GIVES_VALUES ? TOP_GIVES_VALUES : TOP_GIVES_BOTH};
 }
 
 /* The same request, of the candidates that are left. Releases them. */
@@ -78,7 +84,7 @@ static enum status tile_bests(const struct job_context *job_context, const struc
                               job_context->error);
     program_destroy(program);
     if (status == STATUS_OK) {
-        *bests = (struct indexed_values){found[0].values, found[keeps_nan].nulls, NULL};
+        *bests = (struct indexed_values){found[0].values, .nulls = found[keeps_nan].nulls};
         array_release(found[!keeps_nan].nulls);
         array_release(found[1].values);
     }
@@ -96,7 +102,7 @@ static enum status top_by_bound(const struct job_context *job_context, const str
     pieces.sequences = tiles / SAMPLED_PIECE > fewest ? tiles / SAMPLED_PIECE : fewest;
     pieces.k = divide_up(request->k, pieces.sequences);
     const uint64_t each = tiles / pieces.sequences, used = each * pieces.sequences;
-    struct indexed_values samples = {0};
+    struct indexed_values samples = {.output = TOP_GIVES_VALUES};
     enum status status = array_slice(bests->values, 0, used, &pieces.data.values, job_context->error);
     if (status == STATUS_OK && bests->nulls)
         status = array_slice(bests->nulls, 0, used, &pieces.data.nulls, job_context->error);
@@ -113,18 +119,19 @@ static enum status top_by_bound(const struct job_context *job_context, const str
 static enum status top_by_narrowing(const struct job_context *job_context, const struct top_request *request,
                                     uint64_t width, struct indexed_values *result)
 {
-    struct indexed_values bests = {0}, chosen = {0}, ordered = {0}, candidates = {0};
+    struct indexed_values bests = {0}, chosen = {.output = TOP_GIVES_INDICES}, ordered = {.output = TOP_GIVES_VALUES},
+                          candidates = candidates_for(result);
     enum status status = tile_bests(job_context, request, width, &bests);
     if (status == STATUS_OK && request->sequences == 1 && request->k <= MOST_BOUNDED && !request->data.indices &&
         rank_set_count(request->data.values->ranks) == 1)
         status = top_by_bound(job_context, request, &bests, width, result);
-    if (result->values || status != STATUS_OK) {
+    if (result->values || result->indices || status != STATUS_OK) {
         indexed_values_release(&bests);
         return status;
     }
     status = top_among(job_context, *request, status, &bests, &chosen);
     struct top_request rising = {
-        {chosen.indices, chosen.nulls, NULL}, request->sequences, NULL, request->k, .smallest = true};
+        {chosen.indices, .nulls = chosen.nulls}, request->sequences, NULL, request->k, .smallest = true};
     if (status == STATUS_OK)
         status = top_find(job_context, &rising, &ordered);
     indexed_values_release(&chosen);
@@ -168,9 +175,9 @@ static enum status pieces_number(const struct job_context *job_context, const st
     const node_id cuts =
         node_with_integer(program, OPERATION_FLOOR_DIVIDE, program_column(program, request->offsets, NULL), width);
     const node_id first = program_binary(program, OPERATION_ADD, program_row(program), cuts);
-    status = columns_evaluate(job_context, program, NO_NODE,
-                              (node_id[]){first, node_with_integer(program, OPERATION_MULTIPLY, first, request->k)}, 2,
-                              results);
+    status = nodes_evaluate(job_context, program, NO_NODE,
+                            (node_id[]){first, node_with_integer(program, OPERATION_MULTIPLY, first, request->k)}, 2,
+                            results);
     program_destroy(program);
     return status;
 }
@@ -190,7 +197,7 @@ static enum status pieces_bound(const struct job_context *job_context, const str
                                           program_binary(program, OPERATION_SUBTRACT, piece, segment), width);
     const node_id start =
         program_binary(program, OPERATION_MAXIMUM, program_look_up(program, request->offsets, NULL, segment), cut);
-    status = columns_evaluate(job_context, program, NO_NODE, &start, 1, offsets);
+    status = nodes_evaluate(job_context, program, NO_NODE, &start, 1, offsets);
     program_destroy(program);
     return status;
 }
@@ -199,7 +206,7 @@ static enum status top_of_long_segments(const struct job_context *job_context, c
                                         uint64_t width, struct indexed_values *result)
 {
     struct nullable_array numbered[2] = {0}, bounds = {0};
-    struct indexed_values picked = {0};
+    struct indexed_values picked = candidates_for(result);
     struct top_request pieces = *request, next = *request;
     enum status status = pieces_number(job_context, request, width, numbered);
     if (status == STATUS_OK)
@@ -228,55 +235,9 @@ static enum status top_by_picking(const struct job_context *job_context, const s
         return status == STATUS_OK ? pieces_pick(job_context, request, width, result) : status;
     if (request->offsets)
         return top_of_long_segments(job_context, request, width, result);
-    struct indexed_values picked = {0};
+    struct indexed_values picked = candidates_for(result);
     status = pieces_pick(job_context, request, width, &picked);
     return top_among(job_context, *request, status, &picked, result);
-}
-
-/* ---- Sorting ---- */
-
-enum { SORTED_PLACES, SORTED_SEQUENCES, SORTED_NULLS, SORTED_COLUMNS };
-
-static enum status sorted_columns_make(const struct job_context *job_context, const struct top_request *request,
-                                       struct nullable_array columns[SORTED_COLUMNS])
-{
-    const struct indexed_values *data = &request->data;
-    struct program *program;
-    enum status status = program_create(job_context->engine, 1, &data->values->count, &program, job_context->error);
-    if (status != STATUS_OK)
-        return status;
-    const bool omits = request->omit_nan && dtype_kind(data->values->dtype) == KIND_FLOAT;
-    const node_id row = program_row(program), value = program_column(program, data->values, data->nulls);
-    const node_id nodes[SORTED_COLUMNS] = {
-        request->sequences > 1 ? node_with_integer(program, OPERATION_MODULO, row, length_of(request)) : row,
-        node_with_integer(program, OPERATION_FLOOR_DIVIDE, row, length_of(request)),
-        program_unary(program, OPERATION_IS_NULL, node_without_nan(program, value)),
-    };
-    status = columns_evaluate(job_context, program, NO_NODE, nodes, 1 + (request->sequences > 1), columns);
-    if (status == STATUS_OK && omits)
-        status = columns_evaluate(job_context, program, NO_NODE, &nodes[SORTED_NULLS], 1, &columns[SORTED_NULLS]);
-    program_destroy(program);
-    return status;
-}
-
-static enum status top_by_sorting(const struct job_context *job_context, const struct top_request *request,
-                                  struct indexed_values *result)
-{
-    struct nullable_array columns[SORTED_COLUMNS] = {0};
-    struct top_request marked = *request;
-    enum status status = sorted_columns_make(job_context, request, columns);
-    if (columns[SORTED_NULLS].values)
-        marked.data.nulls = columns[SORTED_NULLS].values;
-    const struct order_key keys[] = {{columns[SORTED_SEQUENCES], false},
-                                     {{marked.data.values, marked.data.nulls}, !request->smallest}};
-    const size_t skipped = request->sequences == 1;
-    if (status == STATUS_OK)
-        status = columns_sort(job_context, keys + skipped, 2 - skipped, &columns[SORTED_PLACES].values);
-    if (status == STATUS_OK)
-        status = tiles_take(job_context, &marked, columns[SORTED_PLACES], 1, result);
-    for (unsigned i = 0; i < SORTED_COLUMNS; i++)
-        nullable_array_release(&columns[i]);
-    return status;
 }
 
 /* ---- The choice ---- */
@@ -295,8 +256,10 @@ static enum status top_find(const struct job_context *job_context, const struct 
 {
     const uint64_t found = smaller(request->k, length_of(request)), width = tile_width(request);
     const bool picks = found <= (request->sequences < MANY_SEQUENCES ? ALWAYS_PICKED : MOST_PICKED);
+    const uint64_t size = dtype_bytes(request->data.values->dtype), candidate = size + sizeof(uint64_t) + sizeof(bool);
+    const bool takes_little = found * width * candidate <= length_of(request) * size;
     if (!request->offsets && request->data.values->count >= LEAST_NARROWED &&
-        width >= (picks ? LEAST_TILE_TO_PICK : LEAST_TILE_TO_SORT))
+        (picks ? width >= LEAST_TILE_TO_PICK : width >= LEAST_TILE_TO_SORT && takes_little))
         return top_by_narrowing(job_context, request, width, result);
     return (picks || request->offsets ? top_by_picking : top_by_sorting)(job_context, request, result);
 }
@@ -306,7 +269,7 @@ enum status engine_top(const struct top_request *request, struct indexed_values 
 {
     const struct job_context job_context = {request->data.values->engine, request->deadline, report, error};
     const uint64_t used = report->count;
-    *result = (struct indexed_values){0};
+    *result = (struct indexed_values){.output = request->output};
     enum status status = top_find(&job_context, request, result);
     if (status != STATUS_OK)
         indexed_values_release(result);

@@ -10,11 +10,12 @@
 
 enum {
     EXACT_BAND_ROWS = 2048,
-    EWMA_COLUMN_ROWS =
-        1024,         /* in a band of several columns, whose rows are to stay in the cache from one to the next */
-    COLUMN_LANES = 8, /* A warp then takes four columns, which fill a sector of memory. */
-    PERIOD_WASTE = 4, /* A rest costs about as much as idle lanes for this part of a window. */
-    EWMA_REACH = 38,  /* After so many times 1 / alpha rows, a weight is below 2^-54. */
+    /* In a band of several columns, whose rows are to stay in the cache from one to the next. */
+    EWMA_COLUMN_ROWS = 1024,
+    EWMA_SHARD_BANDS = 8, /* at least, since the band that crosses a shard's end is copied with its results */
+    COLUMN_LANES = 8,     /* A warp then takes four columns, which fill a sector of memory. */
+    PERIOD_WASTE = 4,     /* A rest costs about as much as idle lanes for this part of a window. */
+    EWMA_REACH = 38,      /* After so many times 1 / alpha rows, a weight is below 2^-54. */
 };
 
 enum dtype window_result_dtype(enum op op, enum dtype data)
@@ -149,8 +150,9 @@ static void ewma_cut(struct window_pass *pass)
         (uint64_t)facts->blocks *
         (facts->thread_group > 1 ? smaller(facts->shared_bytes / window_warp_bytes(WINDOW_EWMA), facts->shape_warps)
                                  : 1);
-    const uint64_t share =
-        divide_up(smaller(array_largest_shard(pass->data.values), window_job_elements(pass)), groups);
+    const uint64_t shard = array_largest_shard(pass->data.values);
+    const uint64_t share = smaller(divide_up(smaller(shard, window_job_elements(pass)), groups),
+                                   shard < pass->data.values->count ? shard / EWMA_SHARD_BANDS : shard);
     const uint64_t rows = job->inner == 1 && share > EWMA_COLUMN_ROWS ? share : EWMA_COLUMN_ROWS;
     bands_choose(job, divide_up(divide_up(job->length, divide_up(job->length, rows)), tile) * tile);
     job->run_decay = exp(run_of(pass) * job->log_decay);

@@ -146,7 +146,7 @@ ALLOWED = {
     "kernels/sparse/": ("kernels/sparse/", *PLANS),
     "kernels/solve/": ("kernels/solve/", "kernels/sparse/", *PLANS),
     "kernels/program/": ("kernels/program/", "kernels/program.h", "kernels/sum_parts.h", *PLANS),
-    "kernels/sort/": ("kernels/sort/", "kernels/program/", *PLANS),
+    "kernels/sort/": ("kernels/sort/", "kernels/program/", "kernels/program.h", *PLANS),
     "kernels/quantiles/": ("kernels/quantiles/", "kernels/sort/", "kernels/program/", *ENGINE, *PLANS),
     "kernels/quantiles.h": ("kernels/program.h",),
     "kernels/groups/": ("kernels/groups/", "kernels/sort/", "kernels/program/", *ENGINE, *PLANS),

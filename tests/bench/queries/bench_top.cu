@@ -59,7 +59,14 @@ struct top_call {
 
     top_call(engine *communicator, const sample<float> &data, uint64_t sequences, uint64_t k)
     {
-        request = {{data.array, nullptr, nullptr}, sequences, nullptr, k, false, false, INFINITY};
+        request = {{data.array, nullptr, nullptr, TOP_GIVES_BOTH},
+                   sequences,
+                   nullptr,
+                   k,
+                   false,
+                   false,
+                   INFINITY,
+                   TOP_GIVES_BOTH};
         run();
         access_park(communicator);
         device_buffer<unsigned long long> counts(2);

@@ -56,6 +56,7 @@ struct top_request {
     bool smallest, omit_nan;
     double deadline;
     enum top_output output;
+    uint64_t input_bytes; /* on one rank, which bound the scratch. engine_top sets them. */
 };
 
 /* Gives k elements for each sequence, the best first, and nulls where it has too few. */

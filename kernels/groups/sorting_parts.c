@@ -55,15 +55,15 @@ static uint64_t most_rows(struct grouping *grouping, const struct key_range *ran
     const uint64_t scratch = SCRATCH_TIMES * input_row_bytes(program) * program->rows;
     const uint64_t sorting = rows_sort_bytes(words, operands.arrays, operands.bytes);
     const double rows_at_least =
-        (double)MIN(program->rows, sort_parts_most_rows(scratch, sorting + GROUP_BYTES + word_bytes));
+        (double)MIN(program->rows, sort_parts_most_rows(program->engine, scratch, sorting + GROUP_BYTES + word_bytes));
     const double groups = fmin(exp2((double)bits) / rows_at_least, 1) * (double)(word_bytes + GROUP_BYTES);
     const uint64_t after =
         operands.bytes + sizeof(bool) + MAX(word_bytes, aggregate_row_bytes(request)) + (uint64_t)ceil(groups);
     const uint64_t otherwise = MAX(key_bytes + word_bytes + operands.bytes, after);
     const bool copies = request->selection.condition || program->engine->rank_count > 1;
     const uint64_t whole =
-        sort_parts_most_rows(scratch, MAX(sorting - (copies ? 0 : operands.stored_bytes), otherwise));
-    return whole >= program->rows ? whole : sort_parts_most_rows(scratch, MAX(sorting, otherwise));
+        sort_parts_most_rows(program->engine, scratch, MAX(sorting - (copies ? 0 : operands.stored_bytes), otherwise));
+    return whole >= program->rows ? whole : sort_parts_most_rows(program->engine, scratch, MAX(sorting, otherwise));
 }
 
 /* ---- The indices of a part that is one group. It may have most of the rows, so their numbers are not written out.
@@ -87,7 +87,7 @@ static enum status top_indices_find(struct grouping *part, const struct aggregat
                                         op_wants_smallest(aggregate->op),
                                         aggregate->omit_nan,
                                         job_context->deadline,
-                                        TOP_GIVES_INDICES};
+                                        .output = TOP_GIVES_INDICES};
     enum status status =
         grouping_is_ok(part) ? engine_top(&request, &best, job_context->report, job_context->error) : part->status;
     *result = (struct nullable_array){best.indices, best.nulls};

@@ -1,24 +1,28 @@
 #include "kernels/sort/sort_parts.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "kernels/keys/key_field.h"
 #include "kernels/program/pass.h"
 #include "kernels/program/sample.h"
 
 enum {
-    LEAST_SCRATCH_BYTES = 1 << 20,
+    /* Parts take many jobs, so a sort may always have this share of the memory limit, within these bounds. */
+    LIMIT_DIVISOR = 128,
+    LEAST_ALLOWED_BYTES = 1 << 20,
+    MOST_ALLOWED_BYTES = 64 << 20,
     /* A part's size then deviates by 3%, and is meant to be a sixth below the most. */
     PART_SAMPLES = 1024,
     MARGIN_DIVISOR = 6,
-    FEW_ROWS = 1 << 15, /* are sorted at once, */
+    FEW_ROWS = 1 << 15, /* for each block of a rank are sorted at once, */
     WANTED_FACTOR = 2,  /* as are all that are no more than this many times the wanted. */
 };
 
-uint64_t sort_parts_most_rows(uint64_t scratch_bytes, uint64_t row_bytes)
+uint64_t sort_parts_most_rows(const struct engine *engine, uint64_t scratch_bytes, uint64_t row_bytes)
 {
-    const uint64_t bytes = scratch_bytes > LEAST_SCRATCH_BYTES ? scratch_bytes : LEAST_SCRATCH_BYTES;
-    return smaller(divide_up(bytes, row_bytes), INT32_MAX);
+    const uint64_t share = MIN(engine->ranks->memory_limit / LIMIT_DIVISOR, MOST_ALLOWED_BYTES);
+    return MIN(divide_up(MAX(scratch_bytes, MAX(share, LEAST_ALLOWED_BYTES)), row_bytes), INT32_MAX);
 }
 
 static uint64_t part_rows(const struct sort_parts *parts)
@@ -196,8 +200,9 @@ static node_id bound_choose(struct sort_parts *parts, uint64_t wanted, struct so
 enum status sort_parts_next(struct sort_parts *parts, uint64_t wanted, struct sort_part *part)
 {
     const uint64_t rows = parts->selection.program->rows;
+    const uint64_t few = (uint64_t)FEW_ROWS * parts->job_context->engine->ranks->facts.blocks;
     const bool is_whole =
-        !parts->samples && rows <= parts->most_rows && (rows <= FEW_ROWS || rows / WANTED_FACTOR <= wanted);
+        !parts->samples && rows <= parts->most_rows && (rows <= few || rows / WANTED_FACTOR <= wanted);
     *part = (struct sort_part){parts->selection, NULL};
     enum status status = is_whole || parts->samples ? STATUS_OK : sample_take(parts);
     if (status != STATUS_OK)

@@ -37,7 +37,7 @@ struct sort_part {
 };
 
 /* How many rows that take `row_bytes` each may be sorted at once. A little scratch is always allowed. */
-uint64_t sort_parts_most_rows(uint64_t scratch_bytes, uint64_t row_bytes);
+uint64_t sort_parts_most_rows(const struct engine *engine, uint64_t scratch_bytes, uint64_t row_bytes);
 
 /* Gives the next part in the keys' order, and sets `is_done` with the last. If no more than `wanted` further rows are
  * needed, the part seldom has fewer, nor many times more. */

@@ -118,7 +118,8 @@ uint64_t sorted_rows_most(const struct sorted_rows *sorted, uint64_t input_bytes
     }
     const uint64_t words = divide_up(bits, WORD_BITS), packing = key_bytes + words * sizeof(uint32_t) + number_bytes;
     const uint64_t sorting = rows_sort_bytes(words, 1, number_bytes);
-    return sort_parts_most_rows(SCRATCH_TIMES * input_bytes / 2, packing > sorting ? packing : sorting);
+    return sort_parts_most_rows(sorted->program->engine, SCRATCH_TIMES * input_bytes / 2,
+                                packing > sorting ? packing : sorting);
 }
 
 /* For the splitters, a row's place is one more key, so that a part may end among equal rows. */

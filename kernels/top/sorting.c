@@ -57,8 +57,7 @@ static enum status rows_describe(struct top_sorting *sorting, const struct top_r
     keys[1] = (struct sort_key){request->omit_nan ? node_without_nan(program, value) : value, !request->smallest};
     sorted->number = is_one ? row : node_with_integer(program, OPERATION_MODULO, row, sorting->length);
     /* Each rank may need all of a part's places. */
-    const struct array *all = sorting->request->data.values;
-    sorted->most_rows = sorted_rows_most(sorted, array_largest_shard(all) * dtype_bytes(all->dtype));
+    sorted->most_rows = sorted_rows_most(sorted, request->input_bytes);
     return STATUS_OK;
 }
 

@@ -131,7 +131,8 @@ static enum status top_by_narrowing(const struct job_context *job_context, const
     }
     status = top_among(job_context, *request, status, &bests, &chosen);
     struct top_request rising = {
-        {chosen.indices, .nulls = chosen.nulls}, request->sequences, NULL, request->k, .smallest = true};
+        {chosen.indices, .nulls = chosen.nulls}, request->sequences, NULL, request->k, .smallest = true,
+        .input_bytes = request->input_bytes};
     if (status == STATUS_OK)
         status = top_find(job_context, &rising, &ordered);
     indexed_values_release(&chosen);
@@ -269,8 +270,10 @@ enum status engine_top(const struct top_request *request, struct indexed_values 
 {
     const struct job_context job_context = {request->data.values->engine, request->deadline, report, error};
     const uint64_t used = report->count;
+    struct top_request sized = *request;
+    sized.input_bytes = array_largest_shard(request->data.values) * dtype_bytes(request->data.values->dtype);
     *result = (struct indexed_values){.output = request->output};
-    enum status status = top_find(&job_context, request, result);
+    enum status status = top_find(&job_context, &sized, result);
     if (status != STATUS_OK)
         indexed_values_release(result);
     report->count = used;

@@ -46,7 +46,7 @@ static struct key_format key_format_of(enum dtype dtype, bool greatest, bool is_
 {
     const unsigned key_bits = is_narrow ? 32 : 64;
     const uint64_t top_bit = UINT64_C(1) << (key_bits - 1), turn = greatest ? UINT64_MAX : 0;
-    struct key_format format = {UINT64_C(1) << (key_bits - 8 * dtype_bytes(dtype)), 0, turn | 1, turn, top_bit};
+    struct key_format format = {UINT64_C(1) << (key_bits - 8 * dtype_bytes(dtype)), 0, turn, 0, top_bit};
     if (dtype_kind(dtype) == KIND_UNSIGNED)
         format.offset += top_bit;
     if (dtype_kind(dtype) == KIND_FLOAT) {
@@ -121,6 +121,10 @@ static void window_cut(struct window_pass *pass)
         job->middle_bands = window / tile - 1;
         job->rest_rows = (uint32_t)(window % tile);
     }
+    if (job->middle_bands > 0 && job->rest_rows == 0) {
+        job->period_bands = job->middle_bands + 1;
+        job->band_share = 1 / (double)job->period_bands;
+    }
     bands_choose(job, tile);
     job->levels = levels_for(job->middle_bands);
 }
@@ -169,6 +173,7 @@ static void exact_cut(struct window_job *job)
 {
     job->method = WINDOW_EXACT_SUM;
     job->record_words = exact_record_words(job);
+    job->period_bands = 0;
     bands_choose(job, smaller(EXACT_BAND_ROWS, job->length));
     job->middle_bands = (uint64_t)job->lag / job->band_rows;
     job->rest_rows = (uint32_t)((uint64_t)job->lag % job->band_rows);

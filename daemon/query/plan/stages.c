@@ -252,7 +252,7 @@ static enum status top_run(const struct job *job, struct error *error)
         op_wants_smallest(is->code),
         is->omit_nan,
         job->stages->deadline,
-        job->count > 1 ? TOP_GIVES_BOTH : op_top_output(is->code),
+        .output = job->count > 1 ? TOP_GIVES_BOTH : op_top_output(is->code),
     };
     const struct nullable_array *operand = &is->operands[0]->array;
     struct indexed_values best = {0};

@@ -52,6 +52,32 @@ ON_RANK void records_scan(struct window_record *records, bool backward, const st
     }
 }
 
+ON_RANK void others_sum(struct lane_sums *sums, bool backward, const struct window_job *job)
+{
+    struct lane_sums total = no_sums();
+    FOR_GROUP (turn, job) {
+        struct lane_sums *own = &sums[backward ? job->lanes - 1 - turn : turn], before = total;
+        total = lane_sums_add(total, *own);
+        *own = before;
+    }
+}
+
+ON_RANK bool lanes_any(bool holds)
+{
+    return holds;
+}
+
+ON_RANK struct exponents exponents_of_all(struct exponents exponents)
+{
+    return exponents;
+}
+
+ON_RANK uint64_t first_lane_word(uint64_t word, const struct window_job *job)
+{
+    (void)job;
+    return word;
+}
+
 ON_RANK void record_fetch(struct window_record *record, const struct window_record *records, unsigned index,
                           const struct window_job *job, enum window_method method)
 {

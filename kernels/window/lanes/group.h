@@ -55,6 +55,15 @@ ON_RANK void lane_write(const struct window_job *job, const struct lane *lane, r
     run_write(job, place, lane, nulls);
 }
 
+/* Writes some f64 results over those that were written. */
+ON_RANK void results_replace(const struct window_job *job, const struct lane *lane, run_mask replaced)
+{
+    uint64_t *to = (uint64_t *)job->results.values + lane_place(lane, &job->results, replaced).first;
+    ROLLED
+    for (; replaced; replaced &= replaced - 1)
+        to[(unsigned)mask_first(replaced) * job->inner] = lane->results[mask_first(replaced)];
+}
+
 /* The last lane's record is the unit's. */
 ON_RANK void total_store(const struct window_job *job, const struct lane_group *group, const struct lane *lane,
                          const struct window_record *record, enum window_method method)

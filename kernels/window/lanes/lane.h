@@ -37,7 +37,7 @@ struct lane {
     int64_t row, rows;                         /* the run's first, and the slab's; a lane that has no unit has none */
     run_mask present;                          /* the rows that the slab has */
     run_mask lead_kept, trail_kept, rest_kept; /* the same until a run is read, and then the values that count */
-    struct exponents exponents;                /* of the lead and the trail, for a float sum */
+    struct exponents exponents;                /* of the runs in its buffers, for a float sum */
     uint32_t ahead;                            /* on a GPU, the elements from here to those to prefetch, or 0 */
 };
 
@@ -120,6 +120,24 @@ ON_RANK struct run_place lane_source(const struct window_job *job, const struct 
                                                : rest);
 }
 
+/* The upper and lower parts of a sum on a grid, or the sums of deviations and of their squares. */
+struct lane_sums {
+    double first, second;
+    unsigned used;
+};
+
+ON_RANK struct lane_sums no_sums(void)
+{
+    const struct lane_sums none = {0, 0, 0};
+    return none;
+}
+
+ON_RANK struct lane_sums lane_sums_add(struct lane_sums a, struct lane_sums b)
+{
+    const struct lane_sums sums = {a.first + b.first, a.second + b.second, a.used + b.used};
+    return sums;
+}
+
 /* ---- What the back end defines. All the lanes of a warp call these together. ---- */
 
 /* Asks for a run, which may be read after runs_await. Until then it may use the buffer. */
@@ -136,6 +154,14 @@ ON_RANK void run_write(const struct window_job *job, struct run_place place, con
 /* Merges into each lane's record those of the lanes before it, or after it. */
 ON_RANK void records_scan(struct window_record *records, bool backward, const struct window_job *job,
                           enum window_method method);
+
+/* Replaces each lane's sums by the total of those of the lanes before it, or after it. */
+ON_RANK void others_sum(struct lane_sums *sums, bool backward, const struct window_job *job);
+
+/* These three take what holds for a thread's lanes. The first two join those of a warp, and the last a group's. */
+ON_RANK bool lanes_any(bool holds);
+ON_RANK struct exponents exponents_of_all(struct exponents exponents);
+ON_RANK uint64_t first_lane_word(uint64_t word, const struct window_job *job);
 
 /* Gives a lane the record of the group's lane `index`. */
 ON_RANK void record_fetch(struct window_record *record, const struct window_record *records, unsigned index,

@@ -26,21 +26,14 @@ struct row_range {
     uint64_t start, stop;
 };
 
-/* If a job has a middle and no rest, its bands repeat with the window's length as their *period*, and the last of each
- * period may be short. A band's trail is then the band a period earlier. Gives 0 for any other job. */
-PORTABLE uint64_t period_bands(const struct window_job *job)
-{
-    const bool slides = job->method != WINDOW_EWMA && job->method != WINDOW_EXACT_SUM;
-    return job->middle_bands > 0 && job->rest_rows == 0 && slides ? job->middle_bands + 1 : 0;
-}
-
 /* They may go past the slab's end. */
 PORTABLE struct row_range band_row_range(const struct window_job *job, uint64_t band)
 {
     struct row_range rows = {band * job->band_rows, (band + 1) * job->band_rows};
-    if (period_bands(job)) {
-        const uint64_t period = band / period_bands(job), origin = period * (uint64_t)job->lag;
-        rows.start = origin + (band - period * period_bands(job)) * job->band_rows;
+    if (job->period_bands) {
+        const uint64_t period = (uint64_t)(int64_t)(((double)(int64_t)band + 0.5) * job->band_share),
+                       origin = period * (uint64_t)job->lag;
+        rows.start = origin + (band - period * job->period_bands) * job->band_rows;
         rows.stop = smaller(rows.start + job->band_rows, origin + (uint64_t)job->lag);
     }
     return rows;
@@ -49,14 +42,14 @@ PORTABLE struct row_range band_row_range(const struct window_job *job, uint64_t 
 /* How many of a slab's bands start before the row. */
 PORTABLE uint64_t bands_before(const struct window_job *job, uint64_t row)
 {
-    const uint64_t bands = period_bands(job), period = bands ? row / (uint64_t)job->lag : 0;
+    const uint64_t bands = job->period_bands, period = bands ? row / (uint64_t)job->lag : 0;
     return period * bands + divide_up(row - period * (uint64_t)job->lag, job->band_rows);
 }
 
 /* The units of a *chain* are so far apart, and each has as its trail the lead of the one before. */
 PORTABLE uint64_t chain_stride(const struct window_job *job)
 {
-    return job->phase == WINDOW_RESULTS && period_bands(job) ? period_bands(job) * job->inner : job->units;
+    return job->phase == WINDOW_RESULTS && job->period_bands ? job->period_bands * job->inner : job->units;
 }
 
 struct table_level {

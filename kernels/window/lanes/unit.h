@@ -7,10 +7,10 @@
 #define KERNELS_WINDOW_LANES_UNIT_H
 
 #include "kernels/window/lanes/ewma_band.h"
-#include "kernels/window/lanes/slide.h"
+#include "kernels/window/lanes/plain.h"
 
-/* For a whole run that needs no scale, and whose first value is a good shift. False for any other. */
-TYPED bool plain_moments(struct window_record *record, const VALUE *values)
+/* For a whole run whose first value is a good shift. False for any other. */
+TYPED bool whole_run_moments(struct window_record *record, const VALUE *values)
 {
     const double shift = (double)values[0];
     double first = 0, second = 0;
@@ -19,91 +19,46 @@ TYPED bool plain_moments(struct window_record *record, const VALUE *values)
         first += deviation;
         second = multiply_add(deviation, deviation, second);
     }
-    const struct moments moments = {wide_of_real(shift), pair_of(first), pair_of(second), WINDOW_RUN, 1, 0};
-    record->used = WINDOW_RUN;
-    record->moments = moments;
-    return second > 0x1p-700 && second < 0x1p700 && fabs(shift) < 0x1p390 && !moments_are_off_centre(&moments);
+    const struct shifted_sums shifted = {wide_of_real(shift), {first, second}, WINDOW_RUN};
+    return plain_record(record, shifted, KIND_FLOAT);
 }
-
-TYPED void run_record(struct window_record *record, VALUE *values, run_mask kept, enum window_method method)
-{
-    window_record_init(record, method);
-    if (kept && !(method == WINDOW_REAL_MOMENTS && kept == mask_below(WINDOW_RUN) && plain_moments(record, values)))
-        values_record(record, values, kept, method);
-}
-
-/* What a lane found out about the last run that it took. After a unit, that is the lead. */
-struct run_summary {
-    struct window_record record;
-    struct exponents exponents;
-    run_mask kept;
-};
 
 /* Takes in the buffer's run, and gives its record unless no other lane could need that. */
-TYPED void lane_take(struct window_record *record, struct run_summary *summary, const struct window_job *job,
-                     struct lane *lane, int buffer, VALUE type, enum window_method method)
+TYPED void run_record(struct window_record *record, struct run_summary *summary, const struct window_job *job,
+                      struct lane *lane, int buffer, VALUE type, enum window_method method)
 {
     VALUE values[WINDOW_RUN];
-    const run_mask kept = summary->kept = lane_values(job, lane, buffer, values, method);
     (void)type;
-    summary->exponents = run_exponents(values, method_sums_floats(method) ? WINDOW_RUN : 0);
-    if (buffer != BUFFER_REST && job->phase == WINDOW_RESULTS) {
-        lane_keep(lane, buffer, values, kept);
-        lane->exponents = exponents_merge(lane->exponents, summary->exponents);
-    }
-    const bool is_needed = buffer == BUFFER_REST || job->lanes > 1 || job->phase == WINDOW_TOTALS;
-    run_record(record, values, is_needed ? kept : 0, method);
+    run_summarise(summary, lane, values, lane_values(job, lane, buffer, values, method), method);
+    if (buffer != BUFFER_REST && job->phase == WINDOW_RESULTS)
+        lane_keep(lane, buffer, values, summary->kept);
+    const run_mask kept = buffer == BUFFER_REST || job->lanes > 1 || job->phase == WINDOW_TOTALS ? summary->kept : 0;
+    window_record_init(record, method);
+    if (kept && !(method == WINDOW_REAL_MOMENTS && kept == mask_below(WINDOW_RUN) && whole_run_moments(record, values)))
+        values_record(record, values, kept, method);
     summary->record = *record;
 }
 
-/* The last unit's lead becomes the trail, and gives its record, unless the chain has gone on into another slab. Moments
- * are made again, since a GPU lacks the registers to keep them. */
-TYPED void lane_carry(struct window_record *record, const struct run_summary *summary, struct lane *lane, VALUE type,
-                      enum window_method method)
-{
-    const VALUE *lead = (const VALUE *)lane_words(lane, BUFFER_LEAD);
-    VALUE values[WINDOW_RUN];
-    (void)type;
-    if (lane->trail_kept) {
-        FOR_RUN (i, WINDOW_RUN)
-            values[i] = lead[i];
-        lane_keep(lane, BUFFER_TRAIL, values, summary->kept);
-        lane->exponents = summary->exponents;
-        if (method_has_moments(method))
-            run_record(record, values, summary->kept, method);
-        else
-            *record = summary->record;
-    } else {
-        FOR_RUN (i, WINDOW_RUN)
-            ((VALUE *)lane_words(lane, BUFFER_TRAIL))[i] = BLANK_VALUE(method);
-    }
-}
-
-/* In WINDOW_TOTALS there is only the lead, whose record is stored. */
+/* In WINDOW_TOTALS, the last lane's core is the lead's record. */
 TYPED void cores_make(struct window_record *cores, struct run_summary *summaries, bool follows,
                       const struct window_job *job, const struct lane_group *group, VALUE type,
                       enum window_method method)
 {
     struct window_record sides[HELD_LANES];
-    const int first = job->phase == WINDOW_TOTALS ? BUFFER_LEAD : job->rest_rows > 0 ? BUFFER_REST : BUFFER_TRAIL;
-    const int first_read = follows ? BUFFER_LEAD : first;
+    const int first_read = runs_fetch(summaries, follows, job, group, type, method);
     FOR_GROUP (l, job) {
         window_record_init(&sides[l], method);
-        if (follows)
-            lane_carry(&sides[l], &summaries[l], &group->lanes[l], type, method);
+        if (follows && group->lanes[l].trail_kept)
+            sides[l] = summaries[l].record;
+        middle_load(&cores[l], job, group, method);
     }
     ROLLED
-    for (int buffer = first_read; buffer >= BUFFER_LEAD; buffer--)
-        lanes_fetch(job, group->lanes, buffer);
-    FOR_GROUP (l, job)
-        middle_load(&cores[l], job, group, method);
-    ROLLED
-    for (int buffer = first; buffer >= BUFFER_LEAD; buffer--) {
+    for (int buffer = first_buffer(job); buffer >= BUFFER_LEAD; buffer--) {
         if (buffer == first_read)
             runs_await();
         if (buffer <= first_read)
             FOR_GROUP (l, job)
-                lane_take(&sides[l], &summaries[l], job, &group->lanes[l], buffer, type, method);
+                run_record(&sides[l], &summaries[l], job, &group->lanes[l], buffer, type, method);
         if (job->lanes > 1)
             records_scan(sides, buffer == BUFFER_TRAIL, job, method);
         FOR_GROUP (l, job) {
@@ -111,7 +66,7 @@ TYPED void cores_make(struct window_record *cores, struct run_summary *summaries
             const unsigned other = buffer == BUFFER_REST ? job->lanes - 1 : buffer == BUFFER_TRAIL ? own + 1 : own - 1;
             struct window_record side;
             if (job->phase == WINDOW_TOTALS) {
-                total_store(job, group, &group->lanes[l], &sides[l], method);
+                cores[l] = sides[l];
             } else if (buffer == BUFFER_REST || job->lanes > 1) {
                 record_fetch(&side, sides, other & (job->lanes - 1), job, method);
                 if (other < job->lanes)
@@ -148,19 +103,15 @@ TYPED void results_remake(const struct slide *slide, const struct window_job *jo
     }
 }
 
+/* A variance that the first try made stays, or its last bits would depend on values outside its window. So only those
+ * that were `left` are replaced. */
 TYPED void lane_results(const struct window_job *job, const struct lane *lane, const struct window_record *core,
-                        struct error_flags *error_flags, VALUE type, enum window_method method)
+                        run_mask left, struct error_flags *error_flags, VALUE type, enum window_method method)
 {
-    const struct slide slide = {lane_buffer(lane, BUFFER_LEAD),
-                                lane_buffer(lane, BUFFER_TRAIL),
-                                (union wide *)lane->results,
-                                lane_buffer(lane, BUFFER_SPARE),
-                                lane->lead_kept,
-                                lane->trail_kept,
-                                (int)job->block,
-                                method_is_narrow(method)};
+    const struct slide slide = lane_slide(job, lane, method);
     const struct run_place place = lane_place(lane, &job->results, lane->present);
-    const run_mask nulls = slide_nulls(&slide, core->used, job->least), wanted = place.present & ~nulls;
+    const run_mask nulls = slide_nulls(&slide, core->used, job->least), wanted = place.present & ~nulls & left;
+    const enum kind kind = method_mode(method).kind;
     if (!wanted) {
         /* A null's value is set as it is written. */
     } else if (method == WINDOW_COUNT) {
@@ -172,11 +123,39 @@ TYPED void lane_results(const struct window_job *job, const struct lane *lane, c
         const uint64_t first = job->results.first + place.first + (unsigned)mask_first(overflows) * job->inner;
         error_flags->first_fault = overflows ? smaller(error_flags->first_fault, first) : error_flags->first_fault;
     } else {
-        const run_mask left = method_sums(method) ? slide_real_sums(&slide, job, core, lane->exponents)
-                                                  : slide_moments(&slide, job, method_mode(method).kind, core);
-        results_remake(&slide, job, core, left & wanted, error_flags, type, method);
+        const run_mask unmade = method_sums(method) ? slide_real_sums_alone(&slide, job, core, lane->exponents)
+                                                    : slide_moments(&slide, job, kind, shifted_sums_of(core, kind));
+        results_remake(&slide, job, core, unmade & wanted, error_flags, type, method);
     }
-    lane_write(job, lane, nulls, error_flags);
+    if (method_has_moments(method) && job->lanes > 1)
+        results_replace(job, lane, wanted);
+    else
+        lane_write(job, lane, nulls, error_flags);
+}
+
+TYPED void windows_run(struct run_summary *summaries, bool follows, const struct window_job *job,
+                       const struct lane_group *group, VALUE type, enum window_method method)
+{
+    const bool is_plain = method_sums_floats(method) || method_has_moments(method);
+    struct window_record cores[HELD_LANES];
+    run_mask left[HELD_LANES];
+    FOR_GROUP (l, job)
+        left[l] = mask_below(WINDOW_RUN);
+    if (is_plain && job->lanes > 1) {
+        if (method_has_moments(method) ? plain_moments_run(left, summaries, follows, job, group, type, method)
+                                       : plain_sums_run(summaries, follows, job, group, type, method))
+            return;
+        lane_group_begin(job, group->lanes, group->index, group->error_flags);
+    }
+    cores_make(cores, summaries, follows && !is_plain, job, group, type, method);
+    FOR_GROUP (l, job) {
+        if (job->phase == WINDOW_RESULTS)
+            lane_results(job, &group->lanes[l], &cores[l], left[l], group->error_flags, type, method);
+        else if (left[l])
+            total_store(job, group, &group->lanes[l], &cores[l], method);
+        summaries[l].anchor = 0;
+        summaries[l].parts = no_sums();
+    }
 }
 
 TYPED void shift_results(const struct window_job *job, const struct lane_group *group, VALUE type)
@@ -187,8 +166,9 @@ TYPED void shift_results(const struct window_job *job, const struct lane_group *
     FOR_GROUP (l, job) {
         struct lane *lane = &group->lanes[l];
         VALUE values[WINDOW_RUN];
-        lane_keep(lane, BUFFER_RESULTS, values, lane_values(job, lane, BUFFER_TRAIL, values, WINDOW_SHIFT));
-        lane_write(job, lane, ~lane->trail_kept, group->error_flags);
+        const run_mask kept = lane_values(job, lane, BUFFER_TRAIL, values, WINDOW_SHIFT);
+        lane_keep(lane, BUFFER_RESULTS, values, kept);
+        lane_write(job, lane, ~kept, group->error_flags);
     }
 }
 
@@ -198,17 +178,12 @@ TYPED void window_unit_run(const struct window_job *job, struct lane *lanes, str
                            enum window_method method)
 {
     const struct lane_group group = lane_group_begin(job, lanes, index, error_flags);
-    struct window_record cores[HELD_LANES];
-    if (method == WINDOW_SHIFT) {
+    if (method == WINDOW_SHIFT)
         shift_results(job, &group, type);
-    } else if (method == WINDOW_EWMA) {
+    else if (method == WINDOW_EWMA)
         ewma_band(job, &group, type);
-    } else {
-        cores_make(cores, summaries, follows, job, &group, type, method);
-        if (job->phase == WINDOW_RESULTS)
-            FOR_GROUP (l, job)
-                lane_results(job, &lanes[l], &cores[l], error_flags, type, method);
-    }
+    else
+        windows_run(summaries, follows, job, &group, type, method);
 }
 
 #endif

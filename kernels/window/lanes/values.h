@@ -19,7 +19,7 @@ TYPED run_mask run_keys(const struct window_job *job, const slot_word *bits, VAL
     const struct key_format *format = &job->keys;
     FOR_RUN (i, WINDOW_RUN) {
         const VALUE top = (VALUE)(method == WINDOW_EXTREME ? bits[i] : bits[i] * format->scale);
-        keys[i] = (VALUE)(negative_flipped(top, format) * format->factor + format->offset);
+        keys[i] = (VALUE)((negative_flipped(top, format) ^ format->turn) + format->offset);
     }
     run_mask nans = 0;
     if (job->omit_nan)
@@ -32,8 +32,7 @@ TYPED run_mask run_keys(const struct window_job *job, const slot_word *bits, VAL
 TYPED result_word key_element(const struct window_job *job, VALUE key)
 {
     const struct key_format *format = &job->keys;
-    const uint64_t top =
-        negative_flipped((VALUE)((uint64_t)key * format->factor - format->offset * format->factor), format);
+    const uint64_t top = negative_flipped((VALUE)(((uint64_t)key - format->offset) ^ format->turn), format);
     const result_word element =
         (result_word)(sizeof(VALUE) == 4 ? (uint32_t)top >> (32 - 8 * job->element_bytes) : top);
     return key < (VALUE)format->least_number ? (result_word)job->null_bits : element;
@@ -94,9 +93,9 @@ ON_RANK run_mask run_nulls(const struct window_job *job, struct run_place place)
 /* What stands for a value that does not count. */
 #define BLANK_VALUE(method) (method_has_extreme(method) || (method) == WINDOW_COUNT ? GREATEST_KEY : (VALUE)0)
 
-/* Gives the mask of the values that count, and makes the others change nothing. An ewma sees every NaN. */
-TYPED run_mask lane_values(const struct window_job *job, const struct lane *lane, int buffer, VALUE *values,
-                           enum window_method method)
+/* Gives the mask of the values that count. An ewma sees every NaN. */
+TYPED run_mask lane_read(const struct window_job *job, const struct lane *lane, int buffer, VALUE *values,
+                         enum window_method method)
 {
     const struct run_place place = lane_source(job, lane, buffer);
     const enum dtype dtype = (enum dtype)job->dtype;
@@ -115,6 +114,14 @@ TYPED run_mask lane_values(const struct window_job *job, const struct lane *lane
     if (VALUE_IS_FLOAT && method != WINDOW_EWMA && job->omit_nan)
         FOR_RUN (i, WINDOW_RUN)
             kept &= ~((run_mask)is_nan((double)values[i]) << i);
+    return kept;
+}
+
+/* As lane_read, and makes the other values change nothing. */
+TYPED run_mask lane_values(const struct window_job *job, const struct lane *lane, int buffer, VALUE *values,
+                           enum window_method method)
+{
+    const run_mask kept = lane_read(job, lane, buffer, values, method);
     /* To go round this for doubles, a GPU would move each of them twice. */
     if ((HELD_LANES == 1 && VALUE_IS_FLOAT && sizeof(VALUE) == 8) || kept != mask_below(WINDOW_RUN))
         FOR_RUN (i, WINDOW_RUN)
@@ -128,7 +135,8 @@ TYPED void lane_keep(struct lane *lane, int buffer, const VALUE *values, run_mas
     FOR_RUN (i, WINDOW_RUN)
         slots[i] = values[i];
     lane->lead_kept = buffer == BUFFER_LEAD ? kept : lane->lead_kept;
-    lane->trail_kept = buffer == BUFFER_LEAD ? lane->trail_kept : kept;
+    lane->trail_kept = buffer == BUFFER_TRAIL ? kept : lane->trail_kept;
+    lane->rest_kept = buffer == BUFFER_REST ? kept : lane->rest_kept;
 }
 
 /* The values that are not kept change nothing, so only the moments need to know them. */

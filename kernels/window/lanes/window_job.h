@@ -36,7 +36,7 @@ enum {
     CPU_WINDOW_RUN = 64,
     MOST_WINDOW_LANES = 32,
     GPU_LINE_BYTES = 128,
-    TABLE_RADIX = 16,
+    TABLE_RADIX = 8,
 };
 
 /* Each holds a run of each lane. The trail is the run a window earlier. The rest is a lane's share of the rows between
@@ -73,10 +73,10 @@ PORTABLE unsigned window_warp_bytes(enum window_method method)
 }
 
 /* How an element becomes a signed key, of which the least is the extreme. It is scaled to the top of a word, and a
- * negative float has its magnitude flipped. The factor turns the order round, and the offset wraps every NaN below the
- * least number. */
+ * negative float has its magnitude flipped. A complement turns the order round, and the offset wraps every NaN below
+ * the least number. */
 struct key_format {
-    uint64_t scale, negative_flip, factor, offset, least_number;
+    uint64_t scale, negative_flip, turn, offset, least_number;
 };
 
 /* The addresses are those of the element that belongs to the result `first`. `nulls` may be 0. */
@@ -94,6 +94,10 @@ struct window_job {
     uint32_t block, first_block; /* as in slide.h */
     uint64_t block_starts;       /* a bit for the first value of each block but the first */
     uint64_t middle_bands;
+    /* If a window has a middle and no rest, its bands repeat with its length as their *period*, and the last of each
+     * period may be short. A band's trail is then the band a period earlier. It is 0 for any other job. */
+    uint64_t period_bands;
+    double band_share;  /* its reciprocal, since a GPU divides slowly */
     uint64_t null_bits; /* what a null result holds */
     struct key_format keys;
     uint64_t outer, length, inner;

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -202,6 +203,38 @@ def test_a_window_may_be_longer_than_a_shard(either_daemon, size):
     halves = np.maximum.accumulate(units[:window][::-1])[::-1], np.maximum.accumulate(units[window - 1 :])
     assert np.array_equal(result(f"max(f32(x), window={window})") * 1024, np.maximum(halves[0][: len(sums)], halves[1]))
     assert np.array_equal(result(f"shift(x, {window - 1})") * 1024, units[: len(sums)])
+
+
+@pytest.mark.parametrize("window", [3, 6, 48, 100, 640, 5120])
+def test_a_mean_that_is_a_tie_rounds_to_even(daemon, window):
+    """Every mean is a whole number of last places and a share of one, which is often a half."""
+    places = 2**52 + seeded(window).integers(0, 4, 3 * window + 3000) * (window // 2)
+    totals = np.cumsum([0, *places.tolist()], dtype=object)
+    daemon.store("x", places * 2.0**-40)
+    means = ask(daemon, f"mean(x, window={window})")[window - 1 :]
+    assert means == [total / (window * 2**40) for total in totals[window:] - totals[:-window]]
+
+
+@pytest.mark.parametrize("size", [200_000, pytest.param(20_000_000, marks=[pytest.mark.slow, pytest.mark.once])])
+@pytest.mark.parametrize(("dtype", "bits"), [("f8", 53), ("f4", 24)])
+@pytest.mark.parametrize("window", [130, 1000, 1900, 8100])
+def test_a_long_sequence_changes_its_scale_and_has_outliers(daemon, size, dtype, bits, window):
+    """So a tile's grid is not always that of the tile a window before, and some tiles have none that suits them."""
+    numbers = seeded(size, window)
+    scales = np.repeat(numbers.integers(-45, 5, size // 5000), 5000)
+    values = np.ldexp(numbers.integers(-(2**bits) // 8, 2**bits, size), scales).astype(dtype)
+    outliers = numbers.integers(0, size, 12)
+    values[outliers] = numbers.choice([1e35, -1e35, 1e-30], len(outliers))
+    daemon.store("x", values)
+    rows = np.concatenate([numbers.integers(0, size, 40), outliers - 1, outliers + window - 1, outliers + window])
+    found = {op: send(daemon, f"{op}(x, window={window})", output="npy").array() for op in ("sum", "mean", "var")}
+    for row in rows[(rows >= window) & (rows < size)]:
+        held = values[row - window + 1 : row + 1].astype(float)
+        total = math.fsum(held)
+        rest = math.fsum([*held, -total])
+        exact = Fraction(total) + Fraction(rest) + Fraction(math.fsum([*held, -total, -rest]))
+        assert (found["sum"][row], found["mean"][row]) == (total, float(exact / window)), row
+        assert is_right(found["var"][row], np.var(held), "var"), row
 
 
 @pytest.mark.parametrize(

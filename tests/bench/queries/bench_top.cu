@@ -66,7 +66,8 @@ struct top_call {
                    false,
                    false,
                    INFINITY,
-                   TOP_GIVES_BOTH};
+                   TOP_GIVES_BOTH,
+                   0};
         run();
         access_park(communicator);
         device_buffer<unsigned long long> counts(2);

@@ -14,41 +14,55 @@ ON_RANK void record_fetch(window_record *record, const window_record *records, u
     window_record_load(record, words, method);
 }
 
-struct lane_sums {
-    double first, second;
-    unsigned used;
-};
+ON_RANK bool lanes_any(bool holds)
+{
+    return __any_sync(ALL_LANES, holds);
+}
+
+ON_RANK exponents exponents_of_all(exponents own)
+{
+    return {__reduce_min_sync(ALL_LANES, own.least), __reduce_max_sync(ALL_LANES, own.greatest)};
+}
+
+ON_RANK uint64_t first_lane_word(uint64_t word, const window_job *job)
+{
+    return __shfl_sync(ALL_LANES, word, lane_index() & -job->lanes);
+}
+
+/* How many of the group's lanes come before this one. */
+DEVICE unsigned lanes_before(bool backward, const window_job *job)
+{
+    return (backward ? ~lane_index() : lane_index()) & (job->lanes - 1);
+}
+
+template <typename Value>
+DEVICE Value value_before(Value value, unsigned distance, bool backward)
+{
+    return backward ? __shfl_down_sync(ALL_LANES, value, distance) : __shfl_up_sync(ALL_LANES, value, distance);
+}
+
+DEVICE lane_sums sums_before(lane_sums sums, unsigned distance, bool backward)
+{
+    return {value_before(sums.first, distance, backward), value_before(sums.second, distance, backward),
+            value_before(sums.used, distance, backward)};
+}
 
 DEVICE lane_sums sums_scan(lane_sums sums, bool backward, const window_job *job)
 {
-    const unsigned before = (backward ? ~lane_index() : lane_index()) & (job->lanes - 1);
     FOR_EACH (round, 5) {
         if (job->lanes <= 1U << round)
             break;
-        const unsigned from = backward ? lane_index() + (1 << round) : lane_index() - (1 << round);
-        const lane_sums other = {__shfl_sync(ALL_LANES, sums.first, from), __shfl_sync(ALL_LANES, sums.second, from),
-                                 __shfl_sync(ALL_LANES, sums.used, from)};
-        if (before >> round)
-            sums = {sums.first + other.first, sums.second + other.second, sums.used + other.used};
+        const lane_sums other = sums_before(sums, 1 << round, backward);
+        if (lanes_before(backward, job) >> round)
+            sums = lane_sums_add(sums, other);
     }
     return sums;
 }
 
-/* Two grids under the warp's largest sum hold 88 bits. If all lie on those, they add exactly. */
-DEVICE bool scan_on_grids(window_record *record, bool backward, const window_job *job)
+ON_RANK void others_sum(lane_sums *sums, bool backward, const window_job *job)
 {
-    const pair total = two_sum(record->sum.real.high, record->sum.real.low);
-    const unsigned exponent = max(__reduce_max_sync(ALL_LANES, unsigned(bits_of(total.high) >> 52) & 0x7ff), 37U);
-    const double anchor = double_of(uint64_t(exponent + 9) << 52 | uint64_t(1) << 51), fine = anchor * 0x1p-45;
-    const pair high = anchor_cut(anchor, total.high), middle = anchor_cut(fine, high.low),
-               low = anchor_cut(fine, total.low);
-    if (__any_sync(ALL_LANES, (exponent > GREATEST_GRID_EXPONENT) | (middle.low != 0) | (low.low != 0) |
-                                  (record->sum.real.lost != 0)))
-        return false;
-    const lane_sums sums = sums_scan({high.high, middle.high + low.high, unsigned(record->used)}, backward, job);
-    record->used = sums.used;
-    record->sum.real = {sums.first, sums.second, 0};
-    return true;
+    const lane_sums others = sums_before(sums_scan(*sums, backward, job), 1, backward);
+    *sums = lanes_before(backward, job) > 0 ? others : no_sums();
 }
 
 /* About the first lane's shift, since every prefix holds that lane. A lane fails only for what its own prefix holds. */
@@ -92,7 +106,7 @@ DEVICE bool scan_whole_runs(ewma *scanned, const window_job *job)
 /* A group has few values, so their count needs only half a word. */
 DEVICE void scan_extremes(window_record *record, bool backward, const window_job *job)
 {
-    const unsigned before = (backward ? ~lane_index() : lane_index()) & (job->lanes - 1);
+    const unsigned before = lanes_before(backward, job);
     unsigned used = unsigned(record->used);
     FOR_EACH (round, 5) {
         if (job->lanes <= 1U << round)
@@ -132,8 +146,7 @@ ON_RANK void records_scan(window_record *records, bool backward, const window_jo
             scan_by_merges(records, backward, job, method);
         if (is_good)
             *records = scanned;
-    } else if (!(method_sums_floats(method) && scan_on_grids(records, backward, job)) &&
-               !(method == WINDOW_EWMA && scan_whole_runs(&records->ewma, job))) {
+    } else if (method != WINDOW_EWMA || !scan_whole_runs(&records->ewma, job)) {
         scan_by_merges(records, backward, job, method);
     }
 }

@@ -94,17 +94,23 @@ ON_RANK void step_pack(const struct key_step *step, struct step_run run)
     }
 }
 
-ON_RANK void step_unpack(const struct key_step *step, uint64_t index)
+ON_RANK void step_unpack(const struct key_step *step, struct step_run run)
 {
-    uint128 words = 0;
+    const struct key_field field = step->field;
+    const enum dtype dtype = (enum dtype)field.dtype;
+    uint64_t words[FIELD_WORDS][STEP_RUN] = {{0}}, bits[STEP_RUN], nulls[STEP_RUN];
     FOR_RUN (word, FIELD_WORDS)
-        if ((unsigned)word < key_field_words(&step->field))
-            words |= (uint128)((const uint32_t *)step->operands[2 + word])[index] << word * WORD_BITS;
-    bool null;
-    element_store((enum dtype)step->field.dtype, (void *)step->operands[0], index,
-                  key_field_unpack(&step->field, words, &null));
-    if (step->field.nullable)
-        ((bool *)step->operands[1])[index] = null;
+        if ((unsigned)word < key_field_words(&field))
+            step_load(step->operands[2 + word], sizeof(uint32_t), run, words[word]);
+    FOR_RUN (j, STEP_RUN) {
+        bool null;
+        const uint128 all = (uint128)words[2][j] << 2 * WORD_BITS | words[1][j] << WORD_BITS | words[0][j];
+        bits[j] = element_bits(dtype, key_field_unpack(&field, all, &null));
+        nulls[j] = null;
+    }
+    step_store(step->operands[0], dtype_bytes(dtype), run, bits);
+    if (field.nullable)
+        step_store(step->operands[1], sizeof(bool), run, nulls);
 }
 
 ON_RANK void step_mark(const struct key_step *step, struct step_run run)
@@ -144,9 +150,7 @@ ON_RANK void step_narrow(const struct key_step *step, uint64_t index)
 /* The steps that have few indices. */
 ON_RANK void step_one(const struct key_step *step, uint64_t index)
 {
-    if (step->kind == STEP_UNPACK)
-        step_unpack(step, index);
-    else if (step->kind == STEP_NARROW)
+    if (step->kind == STEP_NARROW)
         step_narrow(step, index);
     else
         key_table_put((struct key_entry *)step->operands[0], step->table_bits,
@@ -163,6 +167,8 @@ ON_RANK void key_step_run(const struct key_step *step, uint64_t first)
         step_gather(step, run);
     } else if (step->kind == STEP_PACK) {
         step_pack(step, run);
+    } else if (step->kind == STEP_UNPACK) {
+        step_unpack(step, run);
     } else if (step->kind == STEP_MARK) {
         step_mark(step, run);
     } else {

@@ -124,6 +124,17 @@ PORTABLE void element_store(enum dtype dtype, void *values, uint64_t index, unio
         ((uint8_t *)values)[index] = (uint8_t)value.natural;
 }
 
+/* As they are stored, but that a signed integer is extended. */
+PORTABLE uint64_t element_bits(enum dtype dtype, union wide value)
+{
+    if (dtype_kind(dtype) != KIND_FLOAT || dtype == DTYPE_F64)
+        return value.natural;
+    const float single = (float)value.real;
+    uint32_t bits;
+    memcpy(&bits, &single, sizeof bits);
+    return dtype == DTYPE_F32 ? bits : narrow_short_float(dtype, value.real);
+}
+
 /* The dtype's greatest value, or its least. */
 PORTABLE union wide dtype_limit(enum dtype dtype, bool least)
 {

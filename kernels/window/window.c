@@ -35,13 +35,6 @@ static enum window_method method_of(enum op op, enum dtype dtype)
     return op == OP_SHIFT ? WINDOW_SHIFT : op == OP_EWMA ? WINDOW_EWMA : WINDOW_COUNT;
 }
 
-static uint64_t element_bits(enum dtype dtype, union wide value)
-{
-    uint64_t bits = 0;
-    dtype_store(dtype, &bits, 0, value);
-    return bits;
-}
-
 static struct key_format key_format_of(enum dtype dtype, bool greatest, bool is_narrow)
 {
     const unsigned key_bits = is_narrow ? 32 : 64;

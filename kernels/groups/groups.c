@@ -23,6 +23,30 @@ static bool is_complete(const struct grouping *grouping)
     return complete;
 }
 
+static bool is_sorted_anyway(const struct groups_request *request, node_id node)
+{
+    for (const struct aggregate *each = request->aggregates; each < request->aggregates + request->aggregate_count;
+         each++)
+        if (each->node == node && (op_is_order_statistic(each->op) || op_is_top(each->op)))
+            return true;
+    return false;
+}
+
+/* To reduce a column that is sorted takes less than to count it. */
+static bool sorting_has_every_operand(const struct groups_request *request)
+{
+    bool sorts = false;
+    for (const struct aggregate *each = request->aggregates; each < request->aggregates + request->aggregate_count;
+         each++) {
+        if (aggregate_counts_rows(request->selection.program, each))
+            continue;
+        if (aggregate_is_paired(each) || !is_sorted_anyway(request, each->node))
+            return false;
+        sorts = true;
+    }
+    return sorts;
+}
+
 enum status engine_group(const struct groups_request *request, struct nullable_array *keys,
                          struct nullable_array *results, struct job_report *report, struct program_fault *fault,
                          struct error *error)
@@ -34,7 +58,7 @@ enum status engine_group(const struct groups_request *request, struct nullable_a
         keys[i] = (struct nullable_array){0};
     for (size_t i = 0; i < request->aggregate_count; i++)
         results[i] = (struct nullable_array){0};
-    if (grouping_is_ok(&grouping))
+    if (grouping_is_ok(&grouping) && !sorting_has_every_operand(request))
         group_by_counting(&grouping);
     if (!is_complete(&grouping))
         group_by_sorting(&grouping);

@@ -56,16 +56,22 @@ enum status bulk_run_and_read(const struct job_context *job_context, const struc
     return status;
 }
 
-enum status bulk_utility(const struct job_context *job_context, unsigned rank, const struct utility *utility,
-                         struct error_flags *error_flags)
+enum status bulk_run_on(const struct job_context *job_context, unsigned rank, const struct bulk_job *job,
+                        struct error_flags *error_flags)
 {
     struct bulk_job jobs[MAX_RANKS];
     union outcome outcomes[MAX_RANKS];
-    jobs[rank] = (struct bulk_job){.kind = BULK_UTILITY, .utility = *utility};
+    jobs[rank] = *job;
     enum status status = bulk_run(job_context, RANK_BIT(rank), jobs, outcomes);
     if (status == STATUS_OK && error_flags)
         *error_flags = outcomes[rank].error_flags;
     return status;
+}
+
+enum status bulk_utility(const struct job_context *job_context, unsigned rank, const struct utility *utility,
+                         struct error_flags *error_flags)
+{
+    return bulk_run_on(job_context, rank, &(struct bulk_job){BULK_UTILITY, .utility = *utility}, error_flags);
 }
 
 enum status bulk_utility_to_host(const struct job_context *job_context, unsigned rank, struct utility *utility,

@@ -24,7 +24,9 @@ enum status bulk_run(const struct job_context *job_context, rank_set ranks, cons
 enum status bulk_run_and_read(const struct job_context *job_context, const struct bulk_job *jobs,
                               union outcome *outcomes, const struct array *made, uint64_t count, void *values);
 
-/* `error_flags` may be NULL. */
+/* In these two, `error_flags` may be NULL. */
+enum status bulk_run_on(const struct job_context *job_context, unsigned rank, const struct bulk_job *job,
+                        struct error_flags *error_flags);
 enum status bulk_utility(const struct job_context *job_context, unsigned rank, const struct utility *utility,
                          struct error_flags *error_flags);
 

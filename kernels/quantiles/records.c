@@ -23,18 +23,12 @@ uint64_t records_most(const struct array *data, unsigned times, bool keys_alone)
 enum status records_step(const struct job_context *job_context, struct records *records, enum order_kind kind,
                          struct error_flags *error_flags)
 {
-    struct bulk_job jobs[MAX_RANKS];
-    union outcome outcomes[MAX_RANKS];
     records->job.kind = kind;
     records->job.words = array_address(records->words);
     records->job.payloads = records->payloads ? array_address(records->payloads) : 0;
-    jobs[records->rank] = (struct bulk_job){BULK_ORDER, .order = records->job};
+    const struct bulk_job job = {BULK_ORDER, .order = records->job};
     enum status status = job_context_give_way(job_context, RANK_BIT(records->rank));
-    if (status == STATUS_OK)
-        status = bulk_run(job_context, RANK_BIT(records->rank), jobs, outcomes);
-    if (status == STATUS_OK && error_flags)
-        *error_flags = outcomes[records->rank].error_flags;
-    return status;
+    return status == STATUS_OK ? bulk_run_on(job_context, records->rank, &job, error_flags) : status;
 }
 
 static int record_bits(const struct order_job *job)

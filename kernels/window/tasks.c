@@ -236,17 +236,14 @@ static uint64_t level_records(const struct window_job *job, unsigned height)
 /* The middles come after the last level. */
 static enum status level_make(const struct window_pass *pass, unsigned height)
 {
-    const unsigned rank = rank_set_first(pass->table->ranks);
     const bool is_middles = height == pass->job.levels;
-    struct bulk_job jobs[MAX_RANKS];
-    union outcome outcomes[MAX_RANKS];
-    jobs[rank] = (struct bulk_job){BULK_WINDOW, .window = pass->job};
-    struct window_job *job = &jobs[rank].window;
+    struct bulk_job bulk = {BULK_WINDOW, .window = pass->job};
+    struct window_job *job = &bulk.window;
     job->phase = is_middles ? WINDOW_MIDDLES : WINDOW_LEVEL;
     job->levels = (uint8_t)height;
     job->table = array_address(pass->table);
     job->units = level_records(job, is_middles ? 0 : height);
-    return bulk_run(&pass->job_context, pass->table->ranks, jobs, outcomes);
+    return bulk_run_on(&pass->job_context, rank_set_first(pass->table->ranks), &bulk, NULL);
 }
 
 static enum status table_make(struct window_pass *pass)

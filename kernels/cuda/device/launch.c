@@ -65,15 +65,21 @@ static const void *shape_kernel(enum accumulator_id id, enum value_type type, bo
 #undef X
 }
 
+/* Each of up to `most` warps of a block has `bytes_each` of shared memory. Few warps are spread over many SMs. */
+static void launch_warps(struct sequence *sequence, const void *kernel, void *argument, uint64_t wanted, uint64_t most,
+                         size_t bytes_each)
+{
+    const unsigned blocks = sequence->stream->shape.blocks, warps = (unsigned)smaller(divide_up(wanted, blocks), most);
+    launch_with(sequence, kernel, argument, (unsigned)smaller(divide_up(wanted, warps), blocks), warps,
+                warps * bytes_each);
+}
+
 static void launch_units(struct sequence *sequence, struct shape_launch *given, bool scans)
 {
-    const struct cuda_stream *stream = sequence->stream;
     const struct shape_job *job = &given->job;
-    uint64_t most = smaller((shared_room(stream) - JOIN_RECORDS_PLACE) / job->thread_group_bytes, BULK_WARPS);
-    unsigned warps = (unsigned)smaller(divide_up(job->units, stream->shape.blocks), most);
-    launch_with(sequence, shape_kernel(job->fields->id, job->value_type, scans), given,
-                (unsigned)smaller(divide_up(job->units, warps), stream->shape.blocks), warps,
-                (size_t)warps * job->thread_group_bytes);
+    const uint64_t fit = (shared_room(sequence->stream) - JOIN_RECORDS_PLACE) / job->thread_group_bytes;
+    launch_warps(sequence, shape_kernel(job->fields->id, job->value_type, scans), given, job->units,
+                 smaller(fit, BULK_WARPS), job->thread_group_bytes);
 }
 
 /* Few sequences get small blocks, so that they reach many SMs. */
@@ -210,15 +216,12 @@ static void launch_histogram_pass(struct sequence *sequence, const struct histog
 
 static void launch_windows(struct sequence *sequence, const struct window_job *job)
 {
-    const struct cuda_stream *stream = sequence->stream;
     const bool is_exact = job->method == WINDOW_EXACT_SUM;
     const size_t each = is_exact ? sizeof(uint64_t) * WARP * job->record_words : window_warp_bytes(job->method);
     const uint64_t wanted = divide_up(job->units * (is_exact || phase_is_of_table(job) ? 1 : job->lanes), WARP);
-    const unsigned most =
-        (unsigned)smaller(warps_with(stream, each), METHOD_HAS_SPARE(job->method) ? SPARE_WINDOW_WARPS : BULK_WARPS);
-    const unsigned warps = (unsigned)smaller(divide_up(wanted, stream->shape.blocks), most);
-    launch(sequence, window_kernel(job->method), (unsigned)smaller(divide_up(wanted, warps), stream->shape.blocks),
-           warps, warps * each);
+    const unsigned most = METHOD_HAS_SPARE(job->method) ? SPARE_WINDOW_WARPS : BULK_WARPS;
+    launch_warps(sequence, window_kernel(job->method), &sequence->given, wanted,
+                 smaller(warps_with(sequence->stream, each), most), each);
 }
 
 /* The kernels do nothing once the selection has ended. */

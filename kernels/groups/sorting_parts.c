@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "kernels/groups/large_group.h"
 #include "kernels/groups/sorting.h"
 #include "kernels/program/concatenation.h"
 #include "kernels/sort/sort.h"
@@ -66,49 +67,6 @@ static uint64_t most_rows(struct grouping *grouping, const struct key_range *ran
     return whole >= program->rows ? whole : sort_parts_most_rows(program->engine, scratch, MAX(sorting, otherwise));
 }
 
-/* ---- The indices of a part that is one group. It may have most of the rows, so their numbers are not written out.
- * ---- */
-
-static enum status top_indices_find(struct grouping *part, const struct aggregate *aggregate,
-                                    struct nullable_array *result)
-{
-    const struct job_context *job_context = &part->job_context;
-    const struct selection *selection = &part->request->selection;
-    struct program *program = selection->program;
-    const node_id operand = program_where(program, selection->condition, aggregate->node,
-                                          constant_null(program, program_dtype(program, aggregate->node)));
-    struct nullable_array data = {0};
-    struct indexed_values best = {0};
-    grouping_evaluate(part, program, NO_NODE, &operand, 1, &data);
-    const struct top_request request = {{data.values, .nulls = data.nulls},
-                                        1,
-                                        NULL,
-                                        aggregate->ddof,
-                                        op_wants_smallest(aggregate->op),
-                                        aggregate->omit_nan,
-                                        job_context->deadline,
-                                        .output = TOP_GIVES_INDICES};
-    enum status status =
-        grouping_is_ok(part) ? engine_top(&request, &best, job_context->report, job_context->error) : part->status;
-    *result = (struct nullable_array){best.indices, best.nulls};
-    nullable_array_release(&data);
-    return status;
-}
-
-static void indices_find(struct grouping *part)
-{
-    const struct groups_request *request = part->request;
-    for (size_t i = 0; i < request->aggregate_count && grouping_is_ok(part); i++) {
-        const struct aggregate *aggregate = &request->aggregates[i];
-        if (part->results[i].values || !op_gives_index(aggregate->op))
-            continue;
-        part->status = op_is_top(aggregate->op)
-                           ? top_indices_find(part, aggregate, &part->results[i])
-                           : engine_aggregate(&request->selection, ALL_AXES, aggregate, 1, &part->results[i],
-                                              part->job_context.report, part->fault, part->job_context.error);
-    }
-}
-
 /* ---- Parts ---- */
 
 static size_t column_count(const struct grouping *grouping)
@@ -139,7 +97,7 @@ static struct found_part *part_run(struct grouping *grouping, const struct key_r
     for (size_t i = 0; i < count; i++)
         found->columns[i].values = column_at(grouping, i)->values;
     if (rows->keys)
-        indices_find(&part);
+        large_group_reduce(&part);
     const uint64_t groups = part_group(&part, ranges, rows->keys);
     for (size_t i = 0; i < count; i++)
         found->columns[i].values = column_at(grouping, i)->values ? NULL : found->columns[i].values;

@@ -171,6 +171,27 @@ def test_a_single_large_group_of_narrow_values(client):
     assert read(client, "best") == {"k": [True], "argmax(x)": first.tolist(), "argtop(x, 1).0": first.tolist()}
 
 
+def test_expressions_of_a_large_group_are_not_copied(client):
+    random = np.random.default_rng(8)
+    keys = np.where(random.random(ROWS) < 0.9, 3, random.integers(0, 7, ROWS)).astype("u1")
+    values = np.ma.array(random.integers(-99, 99, ROWS, "i1"), mask=(keys == 5) | (random.random(ROWS) < 0.1))
+    put_columns(client, k=keys, x=values)
+    groups = [values[keys == key].compressed().astype(int) for key in range(7)]
+    select = "first(x + 1) as a, last(x * 2) as b, prod(x % 2 * 2 - 1) as c, sum(x * x) as d, count() as n"
+    with tight_memory(client, 0):
+        assert ask(client, select, table="t", by="k") == {
+            "k": list(range(7)),
+            "a": [group[0] + 1 if group.size else None for group in groups],
+            "b": [group[-1] * 2 if group.size else None for group in groups],
+            "c": [np.prod(group % 2 * 2 - 1) for group in groups],
+            "d": [np.sum(group * group) for group in groups],
+            "n": np.bincount(keys).tolist(),
+        }
+    assert "group at index 2" in send(
+        client, "prod(where(k == 3, 2, 1)), median(x)", table="t", by="k", where="k > 0"
+    ).problem(422, "overflow")
+
+
 def test_an_overflow_in_a_late_part_names_its_group(client):
     keys = np.arange(ROWS, dtype="i4") // 2
     values = np.where(keys == 500_000, 2**62, 1)

@@ -16,8 +16,9 @@
 static const double SPIN_SECONDS = 0.01;
 /* By now every block has had time to give up by itself. */
 enum { HUNG_SECONDS = 3 * TIMEOUT_MILLISECONDS / 1000, SLEEPS_A_SECOND = 5000 };
-/* A cached block saves the pool's calls and their wait for the stream. */
-enum { CACHED_BLOCKS = 8 };
+/* A cached block saves the pool's calls and their wait for the stream. Filling a larger one takes so long that those
+ * hardly count. */
+enum { CACHED_BLOCKS = 8, MOST_CACHED_BYTES = 256 << 20 };
 
 struct device {
     struct gpu gpu;
@@ -79,7 +80,7 @@ static enum status cuda_open(const struct device_options *options, struct device
     if (!device)
         return fail(error, STATUS_OUT_OF_MEMORY, "the host has no memory for a rank");
     device->gpu.ordinal = options->ordinal;
-    device->block_cache = BLOCK_CACHE_EMPTY(CACHED_BLOCKS, UINT64_MAX);
+    device->block_cache = BLOCK_CACHE_EMPTY(CACHED_BLOCKS, MOST_CACHED_BYTES);
     struct stream_shape shapes[STREAM_COUNT] = {0};
     cudaError_t result = enter(device);
     if (result == cudaSuccess)
@@ -110,35 +111,23 @@ static enum status cuda_drain(struct device *device, struct error *error)
     return check(device, result == cudaSuccess ? cudaStreamSynchronize(device->gpu.copies) : result, "copying", error);
 }
 
-static void free_to_pool(struct device *device, void *memory)
-{
-    if (memory && enter(device) == cudaSuccess)
-        cudaFreeAsync(memory, device->gpu.copies);
-}
-
-static void free_cached_blocks(struct device *device)
-{
-    for (void *memory; (memory = block_cache_take(&device->block_cache, 0).memory);)
-        free_to_pool(device, memory);
-}
-
-/* The pool never grows on account of cached blocks. */
 static enum status cuda_allocate(struct device *device, uint64_t bytes, void **memory, struct error *error)
 {
     *memory = block_cache_take(&device->block_cache, bytes).memory;
     if (*memory)
         return STATUS_OK;
-    bool grows = false;
     cudaError_t result = enter(device);
-    if (result == cudaSuccess)
-        result = gpu_pool_must_grow(&device->gpu, bytes, &grows);
-    if (grows)
-        free_cached_blocks(device);
     if (result == cudaSuccess)
         result = gpu_allocate(&device->gpu, bytes, memory);
     if (result != cudaSuccess)
         *memory = NULL;
     return check(device, result, "making room for an array", error);
+}
+
+static void free_to_pool(struct device *device, void *memory)
+{
+    if (memory && enter(device) == cudaSuccess)
+        cudaFreeAsync(memory, device->gpu.copies);
 }
 
 static void cuda_release(struct device *device, void *memory, uint64_t bytes)
@@ -148,7 +137,8 @@ static void cuda_release(struct device *device, void *memory, uint64_t bytes)
 
 static void cuda_trim(struct device *device)
 {
-    free_cached_blocks(device);
+    for (void *memory; (memory = block_cache_take(&device->block_cache, 0).memory);)
+        free_to_pool(device, memory);
     if (enter(device) == cudaSuccess && cudaStreamSynchronize(device->gpu.copies) == cudaSuccess)
         cudaMemPoolTrimTo(device->gpu.pool, 0);
 }

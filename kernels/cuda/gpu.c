@@ -40,21 +40,15 @@ void gpu_abandon(int ordinal)
     cudaGetLastError();
 }
 
-cudaError_t gpu_pool_must_grow(const struct gpu *gpu, uint64_t bytes, bool *grows)
+/* A pool that is asked for more than the GPU has does not refuse promptly beside a resident kernel. */
+static cudaError_t check_room(const struct gpu *gpu, uint64_t bytes, bool *grows)
 {
     uint64_t reserved = 0, used = 0;
+    size_t free_bytes = 0, total_bytes = 0;
     cudaError_t result = cudaMemPoolGetAttribute(gpu->pool, cudaMemPoolAttrReservedMemCurrent, &reserved);
     if (result == cudaSuccess)
         result = cudaMemPoolGetAttribute(gpu->pool, cudaMemPoolAttrUsedMemCurrent, &used);
     *grows = used + bytes > reserved;
-    return result;
-}
-
-/* A pool that is asked for more than the GPU has does not refuse promptly beside a resident kernel. */
-static cudaError_t check_room(const struct gpu *gpu, uint64_t bytes, bool *grows)
-{
-    size_t free_bytes = 0, total_bytes = 0;
-    cudaError_t result = gpu_pool_must_grow(gpu, bytes, grows);
     if (result != cudaSuccess || !*grows)
         return result;
     result = cudaMemGetInfo(&free_bytes, &total_bytes);

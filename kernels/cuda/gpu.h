@@ -24,7 +24,6 @@ void gpu_close(struct gpu *gpu);
 void gpu_abandon(int ordinal);
 
 cudaError_t gpu_allocate(struct gpu *gpu, uint64_t bytes, void **memory);
-cudaError_t gpu_pool_must_grow(const struct gpu *gpu, uint64_t bytes, bool *grows);
 
 /* Whether any pool has been growing since the call that set `*mark`, which starts as 0. New page tables can stall every
  * GPU that maps them. */

@@ -138,22 +138,26 @@ ON_RANK bool shift_find(union wide *shift, const struct window_job *job, const s
     return first_lane_word(in_rest || mask_has(lane->lead_kept, 0), job);
 }
 
+/* The values that are not kept become the shift. */
 ON_RANK struct lane_sums run_deviations(const struct lane *lane, int buffer, enum kind kind, union wide shift)
 {
-    const union wide *run = lane_buffer(lane, buffer);
+    union wide *run = lane_buffer(lane, buffer);
     const run_mask kept = lane_kept(lane, buffer);
     double first = 0, second = 0;
-    if (kept == mask_below(WINDOW_RUN))
-        FOR_RUN_SUMMING (i, WINDOW_RUN, first, second) {
-            const double deviation = wide_difference(kind, run[i], shift);
-            first += deviation;
-            second = multiply_add(deviation, deviation, second);
-        }
+    if (kept != mask_below(WINDOW_RUN))
+        FOR_RUN (i, WINDOW_RUN)
+            if (!mask_has(kept, i))
+                run[i] = shift;
+    FOR_RUN_SUMMING (i, WINDOW_RUN, first, second) {
+        const double deviation = wide_difference(kind, run[i], shift);
+        first += deviation;
+        second = multiply_add(deviation, deviation, second);
+    }
     struct deviations sums = {first, second};
     if (kept && second < LEAST_SQUARES) {
         sums.first = sums.second = 0;
         FOR_SLOTS (i, 0, WINDOW_RUN)
-            deviations_add(&sums, kind, run[i], shift, mask_has(kept, i), ANY_VALUES_OR_GAPS);
+            deviations_add(&sums, kind, run[i], shift, true, ANY_VALUES);
     }
     const struct lane_sums all = {sums.first, sums.second, (unsigned)mask_count(kept)};
     return all;
@@ -183,8 +187,9 @@ ON_RANK run_mask lane_plain_moments(const struct window_job *job, const struct l
     }
     const struct slide slide = lane_slide(job, lane, method);
     const run_mask nulls = slide_nulls(&slide, core.used, job->least), wanted = lane->present & ~nulls;
-    const run_mask left =
-        wanted && has_shift ? slide_moments(&slide, job, method_mode(method).kind, core) & wanted : wanted;
+    const run_mask left = wanted && has_shift
+                              ? slide_moments(&slide, job, method_mode(method).kind, core, core.used > 0) & wanted
+                              : wanted;
     lane_write(job, lane, nulls, group->error_flags);
     return left;
 }

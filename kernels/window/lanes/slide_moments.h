@@ -115,12 +115,13 @@ ON_RANK struct shifted_sums shifted_sums_of(const struct window_record *record, 
     return shifted;
 }
 
+/* Gaps that hold the shift, in the same places of the lead and the trail, need no more work than values do. */
 ON_RANK run_mask slide_moments(const struct slide *slide, const struct window_job *job, enum kind kind,
-                               struct shifted_sums core)
+                               struct shifted_sums core, bool gaps_hold_shift)
 {
     /* With scattered gaps, a warp would take both ways in turn. */
-    const bool is_whole = !job->sources[BUFFER_LEAD].nulls && !job->omit_nan &&
-                          (slide->lead_kept & slide->trail_kept) == mask_below(WINDOW_RUN);
+    const bool is_whole = !job->sources[BUFFER_LEAD].nulls && !job->omit_nan && slide_is_level(slide) &&
+                          (gaps_hold_shift || slide->lead_kept == mask_below(WINDOW_RUN));
     run_mask left = 0;
     for (int start = 0, stop = (int)job->first_block; start < WINDOW_RUN; start = stop, stop += slide->block) {
         const run_mask rows = mask_below(slide->block) << start;

@@ -123,8 +123,9 @@ TYPED void lane_results(const struct window_job *job, const struct lane *lane, c
         const uint64_t first = job->results.first + place.first + (unsigned)mask_first(overflows) * job->inner;
         error_flags->first_fault = overflows ? smaller(error_flags->first_fault, first) : error_flags->first_fault;
     } else {
-        const run_mask unmade = method_sums(method) ? slide_real_sums_alone(&slide, job, core, lane->exponents)
-                                                    : slide_moments(&slide, job, kind, shifted_sums_of(core, kind));
+        const run_mask unmade = method_sums(method)
+                                    ? slide_real_sums_alone(&slide, job, core, lane->exponents)
+                                    : slide_moments(&slide, job, kind, shifted_sums_of(core, kind), false);
         results_remake(&slide, job, core, unmade & wanted, error_flags, type, method);
     }
     if (method_has_moments(method) && job->lanes > 1)

@@ -17,14 +17,20 @@ ON_RANK struct ewma ewma_add_each(struct ewma ewma, const struct window_job *job
     return ewma;
 }
 
-/* A whole run of finite values needs one division. Its last value weighs most, so little cancels about that. */
-TYPED struct ewma ewma_of_run(const struct window_job *job, const struct lane *lane, const VALUE *values)
+/* The weighted deviations from the run's last value. That weighs most, so little cancels. */
+TYPED double run_weigh(const struct window_job *job, const VALUE *values)
 {
-    const double last = (double)values[WINDOW_RUN - 1];
     double deviations = 0;
     FOR_RUN (i, WINDOW_RUN)
-        deviations = multiply_add(deviations, job->decay, (double)values[i] - last);
-    struct ewma ewma = {last + deviations / job->run_weight, job->run_weight, WINDOW_RUN, 0};
+        deviations = multiply_add(deviations, job->decay, (double)values[i] - (double)values[WINDOW_RUN - 1]);
+    return deviations;
+}
+
+/* A whole run of finite values needs one division. */
+TYPED struct ewma ewma_of_run(const struct window_job *job, const struct lane *lane, const VALUE *values)
+{
+    const double mean = (double)values[WINDOW_RUN - 1] + run_weigh(job, values) / job->run_weight;
+    struct ewma ewma = {mean, job->run_weight, WINDOW_RUN, 0};
     if (lane->lead_kept == mask_below(WINDOW_RUN) && is_finite(ewma.mean))
         return ewma;
     ewma_init(&ewma);
@@ -83,19 +89,81 @@ TYPED void ewma_tile(struct window_record *ends, const struct window_job *job, c
         }
 }
 
+ON_RANK void lanes_advance(const struct window_job *job, struct lane *lanes, uint64_t rows)
+{
+    FOR_GROUP (l, job) {
+        lanes[l].first += rows * job->inner;
+        lane_move(job, &lanes[l], lanes[l].row + (int64_t)rows);
+    }
+}
+
+/* Of a lane's runs so far, the weighted deviations from their last value. */
+struct lane_total {
+    double last, deviations;
+};
+
+/* False if the run is not whole and finite. No band needs the total of a slab's last, which is 0 from where it ends. */
+TYPED bool lane_total_add(struct lane_total *total, double weight, double tile_decay, const struct window_job *job,
+                          const struct lane *lane, VALUE type)
+{
+    VALUE values[WINDOW_RUN];
+    const run_mask kept = lane_read(job, lane, BUFFER_LEAD, values, WINDOW_EWMA);
+    const double last = (double)values[WINDOW_RUN - 1];
+    const double earlier = multiply_add(total->last - last, weight, total->deviations);
+    const bool has_ended = lane->present != mask_below(WINDOW_RUN);
+    (void)type;
+    total->last = has_ended ? 0 : last;
+    total->deviations = has_ended ? 0 : multiply_add(earlier, tile_decay, run_weigh(job, values));
+    return has_ended || (kept == lane->present && is_finite(total->deviations));
+}
+
+/* With no gaps, each lane totals its own runs of all the band's tiles, and the lanes meet only once. */
+TYPED bool ewma_plain_total(const struct window_job *job, const struct lane_group *group, VALUE type)
+{
+    const double tile_decay = exp(tile_rows(job) * job->log_decay);
+    double weight = 0;
+    struct lane_total totals[HELD_LANES] = {{0, 0}};
+    struct window_record ends[HELD_LANES];
+    ROLLED
+    for (uint64_t row = job->skipped_rows, step = row; row < job->band_rows; row += step = tile_rows(job)) {
+        bool is_plain = true;
+        lanes_advance(job, group->lanes, step);
+        lanes_fetch(job, group->lanes, BUFFER_LEAD);
+        runs_await();
+        FOR_GROUP (l, job)
+            is_plain &= lane_total_add(&totals[l], weight, tile_decay, job, &group->lanes[l], type);
+        if (lanes_any(!is_plain))
+            return false;
+        weight = multiply_add(weight, tile_decay, job->run_weight);
+    }
+    FOR_GROUP (l, job) {
+        const struct ewma ewma = {totals[l].last + totals[l].deviations / weight, weight, WINDOW_RUN, 0};
+        ends[l].used = 0;
+        ends[l].ewma = ewma;
+    }
+    records_scan(ends, false, job, WINDOW_EWMA);
+    FOR_GROUP (l, job) {
+        ends[l].ewma.rows = (double)(int64_t)job->band_rows;
+        total_store(job, group, &group->lanes[l], &ends[l], WINDOW_EWMA);
+    }
+    return true;
+}
+
 /* A value that is not finite counts for ever, so totals that skipped rows are then unproved. */
 TYPED void ewma_band(const struct window_job *job, const struct lane_group *group, VALUE type)
 {
     const uint64_t skipped = job->phase == WINDOW_TOTALS ? job->skipped_rows : 0;
     struct window_record carry, ends[HELD_LANES];
+    if (job->phase == WINDOW_TOTALS) {
+        if (ewma_plain_total(job, group, type))
+            return;
+        lane_group_begin(job, group->lanes, group->index, group->error_flags);
+    }
     middle_load(&carry, job, group, WINDOW_EWMA);
     carry.ewma.gap += (double)skipped;
     ROLLED
     for (uint64_t row = skipped, step = skipped; row < job->band_rows; row += step = tile_rows(job)) {
-        FOR_GROUP (l, job) {
-            group->lanes[l].first += step * job->inner;
-            lane_move(job, &group->lanes[l], group->lanes[l].row + (int64_t)step);
-        }
+        lanes_advance(job, group->lanes, step);
         ewma_tile(ends, job, group, &carry, type);
         record_fetch(&carry, ends, job->lanes - 1, job, WINDOW_EWMA);
     }

@@ -286,8 +286,11 @@ def test_ewma_is_that_of_pandas(either_daemon, size):
         return either_daemon.post("/v1/query", select=f"ewma(x, {alpha})", output="npy", **parameters).array()
 
     either_daemon.store("x", values)
-    for alpha in (0.5, 2**-6, 2**-14):
+    for alpha in (0.5, 2**-6, 2**-14, 2**-22):
         assert abs(result(alpha) - pandas.Series(values).ewm(alpha=alpha).mean()).max() <= 1e-12 * abs(values).max()
+    spiked = np.where(np.arange(size) < size // 10, 1e18, 1.0)
+    either_daemon.store("x", spiked)
+    assert abs(result(2**-9)[size // 2 :] - 1).max() < 1e-12
     either_daemon.store("x", np.full(size, 0.1))
     assert (result(0.01) == 0.1).all()
     values[[7, size // 2]] = math.nan

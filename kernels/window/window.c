@@ -12,10 +12,10 @@ enum {
     EXACT_BAND_ROWS = 2048,
     /* In a band of several columns, whose rows are to stay in the cache from one to the next. */
     EWMA_COLUMN_ROWS = 1024,
-    EWMA_SHARD_BANDS = 8, /* at least, since the band that crosses a shard's end is copied with its results */
-    COLUMN_LANES = 8,     /* A warp then takes four columns, which fill a sector of memory. */
-    PERIOD_WASTE = 4,     /* A rest costs about as much as idle lanes for this part of a window. */
-    EWMA_REACH = 38,      /* After so many times 1 / alpha rows, a weight is below 2^-54. */
+    EWMA_SHARD_BANDS = 128, /* at least, since the band that crosses a shard's end is copied with its results */
+    COLUMN_LANES = 8,       /* A warp then takes four columns, which fill a sector of memory. */
+    PERIOD_WASTE = 4,       /* A rest costs about as much as idle lanes for this part of a window. */
+    EWMA_REACH = 38,        /* After so many times 1 / alpha rows, a weight is below 2^-54. */
 };
 
 enum dtype window_result_dtype(enum op op, enum dtype data)

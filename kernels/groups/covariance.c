@@ -12,8 +12,7 @@ struct side {
 static node_id of_segment(struct program *program, struct array *offsets, struct array *table)
 {
     node_id next = program_search(program, offsets, program_row(program));
-    return program_look_up(program, table, NULL,
-                           program_binary(program, OPERATION_SUBTRACT, next, constant_integer(program, 1)));
+    return program_look_up(program, table, NULL, node_with_integer(program, OPERATION_SUBTRACT, next, 1));
 }
 
 /* A power of two that keeps the products of deviations in range. */

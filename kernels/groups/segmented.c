@@ -83,7 +83,7 @@ static struct segmented drop_nulls(struct grouping *grouping, const struct segme
             nodes[count++] = program_column(program, column->values, NULL);
         if (column->nulls) {
             node_id present = program_unary(program, OPERATION_NOT, program_column(program, column->nulls, NULL));
-            used = used == NO_NODE ? present : program_binary(program, OPERATION_AND, used, present);
+            used = node_and(program, used, present);
         }
     }
     grouping_evaluate(grouping, program, NO_NODE, &used, 1, &marks);
@@ -107,7 +107,7 @@ static struct nullable_array pick(struct grouping *grouping, struct array *offse
         return picked;
     node_id start = segment_bound(program, offsets, 0), end = segment_bound(program, offsets, 1);
     node_id place = indices ? program_binary(program, OPERATION_ADD, start, program_column(program, indices, NULL))
-                    : last  ? program_binary(program, OPERATION_SUBTRACT, end, constant_integer(program, 1))
+                    : last  ? node_with_integer(program, OPERATION_SUBTRACT, end, 1)
                             : start;
     place = program_where(program, program_binary(program, OPERATION_LT, start, end), place,
                           constant_null(program, DTYPE_I64));

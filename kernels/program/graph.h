@@ -62,6 +62,9 @@ bool program_is_column(const struct program *program, node_id node);
 enum status program_as_column(const struct program *program, node_id node, struct nullable_array *column,
                               struct error *error);
 
+/* Either may be NO_NODE, which stands for true. */
+node_id node_and(struct program *program, node_id a, node_id b);
+
 /* An operation on the node and an i64. */
 node_id node_with_integer(struct program *program, enum operation operation, node_id a, uint64_t b);
 

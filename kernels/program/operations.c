@@ -246,6 +246,11 @@ node_id program_binary(struct program *program, enum operation operation, node_i
     return apply(program, opcodes[operation][is_float(dtype)], dtype, a, b);
 }
 
+node_id node_and(struct program *program, node_id a, node_id b)
+{
+    return a == NO_NODE ? b : b == NO_NODE ? a : program_binary(program, OPERATION_AND, a, b);
+}
+
 node_id node_with_integer(struct program *program, enum operation operation, node_id a, uint64_t b)
 {
     return program_binary(program, operation, a, integer_constant(program, (int64_t)b));

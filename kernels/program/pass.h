@@ -66,7 +66,7 @@ uint64_t program_task_send(struct program_task *task, const uint64_t *words, uin
 enum status pass_explain_fault(const struct job_context *job_context, const struct code_request *request, uint64_t row,
                                struct program_fault *fault);
 
-/* engine_evaluate, for nodes that cannot fault. */
+/* engine_evaluate, for a caller that has no use for a fault's place. */
 enum status nodes_evaluate(const struct job_context *job_context, struct program *program, node_id condition,
                            const node_id *nodes, size_t count, struct nullable_array *results);
 

@@ -102,11 +102,6 @@ static enum status sample_take(struct sort_parts *parts)
 
 /* ---- Conditions. Null counts as false in them. ---- */
 
-static node_id both(struct program *program, node_id a, node_id b)
-{
-    return a == NO_NODE ? b : b == NO_NODE ? a : program_binary(program, OPERATION_AND, a, b);
-}
-
 static node_id either(struct program *program, node_id a, node_id b)
 {
     return a == NO_NODE ? b : program_binary(program, OPERATION_OR, a, b);
@@ -148,8 +143,8 @@ static node_id rows_before(const struct sort_parts *parts, const struct sampled_
     node_id before = NO_NODE, tied = NO_NODE;
     for (size_t key = 0; key < parts->key_count; key++) {
         const struct key_test test = key_test_make(program, parts->keys[key], splitter[key]);
-        before = either(program, before, both(program, tied, test.precedes));
-        tied = both(program, tied, test.equals);
+        before = either(program, before, node_and(program, tied, test.precedes));
+        tied = node_and(program, tied, test.equals);
     }
     return or_equal ? either(program, before, tied) : before;
 }
@@ -160,8 +155,9 @@ static node_id rows_until(const struct sort_parts *parts, node_id bound)
     struct program *program = parts->selection.program;
     const node_id later =
         parts->given ? program_unary(program, OPERATION_NOT, is_true(program, parts->given)) : NO_NODE;
-    const node_id within = both(program, later, bound), condition = parts->selection.condition;
-    return both(program, within && condition ? is_true(program, node_as_truth(program, condition)) : condition, within);
+    const node_id within = node_and(program, later, bound), condition = parts->selection.condition;
+    return node_and(program, within && condition ? is_true(program, node_as_truth(program, condition)) : condition,
+                    within);
 }
 
 /* ---- Parts ---- */

@@ -110,14 +110,16 @@ ON_RANK struct run_place lane_place(const struct lane *lane, const struct window
     return place;
 }
 
+ON_RANK run_mask lane_kept(const struct lane *lane, int buffer)
+{
+    const run_mask lead = lane->lead_kept, trail = lane->trail_kept, rest = lane->rest_kept;
+    return buffer == BUFFER_LEAD ? lead : buffer == BUFFER_TRAIL ? trail : rest;
+}
+
 /* Where the buffer's run comes from. */
 ON_RANK struct run_place lane_source(const struct window_job *job, const struct lane *lane, int buffer)
 {
-    const run_mask lead = lane->lead_kept, trail = lane->trail_kept, rest = lane->rest_kept;
-    return lane_place(lane, &job->sources[buffer],
-                      buffer == BUFFER_LEAD    ? lead
-                      : buffer == BUFFER_TRAIL ? trail
-                                               : rest);
+    return lane_place(lane, &job->sources[buffer], lane_kept(lane, buffer));
 }
 
 /* The upper and lower parts of a sum on a grid, or the sums of deviations and of their squares. */

@@ -7,11 +7,6 @@
 #include "kernels/window/lanes/slide_sums.h"
 #include "kernels/window/lanes/take.h"
 
-ON_RANK run_mask lane_kept(const struct lane *lane, int buffer)
-{
-    return buffer == BUFFER_LEAD ? lane->lead_kept : buffer == BUFFER_TRAIL ? lane->trail_kept : lane->rest_kept;
-}
-
 /* Gives the middle. */
 TYPED struct window_record runs_take(struct run_summary *summaries, bool follows, const struct window_job *job,
                                      const struct lane_group *group, VALUE type, enum window_method method)

@@ -42,8 +42,8 @@ ON_RANK run_mask slide_variance(const struct slide *slide, int i, struct deviati
 struct moments_block {
     int start, stop;
     union wide shift;
-    struct deviations
-        sums;      /* of the core. Afterwards `second` is that of all the block's values, if they have no gaps. */
+    /* Of the core. Afterwards `second` is that of all the block's values, if they have no gaps. */
+    struct deviations sums;
     uint64_t used; /* by the window before the first */
 };
 
